@@ -1,0 +1,1 @@
+"""Sound Metrics' ARIS formats."""

@@ -1,0 +1,92 @@
+"""The settings that `run`, `process` and `demo` share, and their TOML file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from edge.errors import UserError
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Pixels = Annotated[float, Meta(ge=-1e5, le=1e5)]
+
+
+class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class EngineSettings(_Section, frozen=True):
+    backend: Literal["auto", "cpu", "tensorrt"] = "auto"
+    threads: Annotated[int, Meta(ge=1, le=256)] = 2
+
+
+class DenoiseSettings(_Section, frozen=True):
+    model: str | None = None
+
+
+class ProposalSettings(_Section, frozen=True):
+    model: str | None = None
+    threshold: Share = 0.5
+    max_proposals: Annotated[int, Meta(ge=1, le=10_000)] = 10
+    nms_iou: Share = 0.3
+
+
+class PictureSettings(_Section, frozen=True):
+    """What a fan image or a video does not say about itself."""
+
+    fan_apex_px: tuple[Pixels, Pixels] | None = None
+    fan_radii_px: tuple[Pixels, Pixels] | None = None
+    fan_fov_deg: Annotated[float, Meta(ge=1, le=160)] | None = None
+    metres_per_px: Annotated[float, Meta(ge=1e-5, le=1)] | None = None
+    far_range: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
+    frame_rate: Annotated[float, Meta(ge=0.01, le=1000)] | None = None
+
+    def __post_init__(self) -> None:
+        if len({part is None for part in (self.fan_apex_px, self.fan_radii_px, self.fan_fov_deg)}) > 1:
+            raise ValueError("give all of fan_apex_px, fan_radii_px and fan_fov_deg, or none")
+        if self.fan_radii_px and not 0 <= self.fan_radii_px[0] < self.fan_radii_px[1]:
+            raise ValueError("fan_radii_px must be the near radius, then a greater far radius")
+        if self.metres_per_px and self.far_range:
+            raise ValueError("give the scale as metres_per_px or as far_range, not both")
+
+
+class StreamSettings(_Section, frozen=True):
+    frames: str = "tcp://127.0.0.1:5600"
+    publish: str = "tcp://127.0.0.1:5601"
+    open_to_network: bool = False
+
+
+class Settings(_Section, frozen=True):
+    engine: EngineSettings = EngineSettings()
+    denoise: DenoiseSettings = DenoiseSettings()
+    proposals: ProposalSettings = ProposalSettings()
+    pictures: PictureSettings = PictureSettings()
+    stream: StreamSettings = StreamSettings()
+
+
+def load_settings(path: Path | None, overrides: dict[str, dict[str, Any]]) -> Settings:
+    """The defaults, under the file's values, under the command line's."""
+    sections = msgspec.to_builtins(_read(path) if path else Settings())
+    for section in sections.values():
+        if path and section.get("model"):
+            section["model"] = str(path.parent / Path(section["model"]).expanduser())
+    for name, values in overrides.items():
+        sections[name].update(values)
+    try:
+        return msgspec.convert(sections, Settings)
+    except msgspec.ValidationError as error:
+        raise UserError(f"bad option: {_plain(error)}") from None
+
+
+def _read(path: Path) -> Settings:
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Settings)
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path}: {_plain(error)}") from None
+
+
+def _plain(error: Exception) -> str:
+    return str(error).replace("`$.", "`")

@@ -1,0 +1,39 @@
+"""Building TensorRT engines, and where they are cached."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import onnx
+import tensorrt as trt
+
+from edge.errors import UserError
+
+LOGGER = trt.Logger(trt.Logger.ERROR)
+
+
+def cache_path(graph: onnx.ModelProto, gpu: str) -> Path:
+    """An engine suits only the graph, shape, TensorRT version and GPU that it was built for."""
+    key = hashlib.sha256(graph.SerializeToString() + f"{trt.__version__} {gpu}".encode()).hexdigest()
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return cache / "aris-edge" / "engines" / f"{key[:32]}.engine"
+
+
+def build_plan(graph: onnx.ModelProto, precision: str, name: str) -> bytes:
+    # INT8 is known to work on Orin under TensorRT 10 only with weak typing, which 11 has dropped.
+    weakly_typed = precision == "int8" and trt.__version__.startswith("10.")
+    builder = trt.Builder(LOGGER)
+    strong = 1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+    network = builder.create_network(0 if weakly_typed else strong)
+    parser = trt.OnnxParser(network, LOGGER)
+    if not parser.parse(graph.SerializeToString()):
+        reasons = "; ".join(parser.get_error(number).desc() for number in range(parser.num_errors))
+        raise UserError(f"TensorRT cannot read {name}: {reasons}")
+    config = builder.create_builder_config()
+    if weakly_typed:
+        config.set_flag(trt.BuilderFlag.INT8)
+        config.set_flag(trt.BuilderFlag.FP16)
+    plan = builder.build_serialized_network(network, config)
+    if plan is None:
+        raise UserError(f"TensorRT could not build {name}: its own message is above")
+    return bytes(plan)

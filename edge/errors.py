@@ -1,0 +1,5 @@
+"""The one error that commands show as a line of text, without a traceback."""
+
+
+class UserError(Exception):
+    """Something the user can mend. The message names the cause."""

@@ -1,0 +1,80 @@
+"""Scan conversion: from polar samples to points on a plane. Lengths here are in range steps."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.kernels import kernel
+
+FRACTION_BITS = 7
+_ONE = 1 << FRACTION_BITS
+_SLOPE_STEPS = 1024
+
+
+class Polar(NamedTuple):
+    """A frame's geometry in the form that kernels take."""
+
+    start: float
+    sample_count: int
+    beam_count: int
+    altitude: float
+    first_slope: float
+    steps_per_slope: float
+    beam_at_slope: np.ndarray  # by even steps of y / x, which spares an arc tangent a pixel
+
+
+def polar_form(start: float, sample_count: int, bearings: tuple[float, ...], altitude: float) -> Polar:
+    first, last = math.tan(bearings[0]), math.tan(bearings[-1])
+    angles = np.arctan(np.linspace(first, last, _SLOPE_STEPS + 1))
+    beams = np.interp(angles, bearings, np.arange(len(bearings)))
+    return Polar(start, sample_count, len(bearings), altitude, first, _SLOPE_STEPS / (last - first), beams)
+
+
+@kernel
+def locate(polar: Polar, x: float, y: float) -> tuple[float, float, bool]:
+    """The nearest fractional sample and beam to a point, and whether the point is in the fan."""
+    sample = math.sqrt(x * x + y * y + polar.altitude * polar.altitude) - polar.start
+    step = (y / max(x, 1e-6) - polar.first_slope) * polar.steps_per_slope
+    inside = (sample >= 0) & (sample <= polar.sample_count - 1) & (step >= 0) & (step <= _SLOPE_STEPS)
+    # Stopping just short of the last sample and beam leaves a next one to interpolate with.
+    step = min(max(step, 0.0), _SLOPE_STEPS - 1e-3)
+    whole = np.uint32(step)
+    below = polar.beam_at_slope[whole]
+    beam = below + (step - whole) * (polar.beam_at_slope[whole + np.uint32(1)] - below)
+    return min(max(sample, 0.0), polar.sample_count - 1.001), beam, inside
+
+
+@kernel
+def fill_table(
+    polar: Polar, top: float, pitch: float, offsets: np.ndarray, fractions: np.ndarray, mask: np.ndarray
+) -> None:
+    """For each pixel of a fan image: its first sample, its two fractions, and whether it is in the fan."""
+    height, width = mask.shape
+    for row in range(height):
+        x = top - (row + 0.5) * pitch
+        for column in range(width):
+            sample, beam, inside = locate(polar, x, (width / 2 - column - 0.5) * pitch)
+            offsets[row, column] = int(sample) * polar.beam_count + int(beam)
+            fractions[row, column, 0] = int((sample - int(sample)) * _ONE + 0.5)
+            fractions[row, column, 1] = int((beam - int(beam)) * _ONE + 0.5)
+            mask[row, column] = inside
+
+
+@kernel
+def scan_convert(
+    samples: np.ndarray, offsets: np.ndarray, fractions: np.ndarray, runs: np.ndarray, image: np.ndarray
+) -> None:
+    """Interpolate the pixels in `runs` (row, first column, end column), and blank all others."""
+    flat = samples.reshape(-1)
+    # Unsigned indices spare numba its check for negative ones.
+    one, beams = np.uint32(1), np.uint32(samples.shape[1])
+    image[:] = 0
+    for row, first, end in runs:
+        offset_row, fraction_row, pixels = offsets[row], fractions[row], image[row]
+        for column in range(np.uint32(first), np.uint32(end)):
+            at = offset_row[column]
+            along, across = np.int32(fraction_row[column, 0]), np.int32(fraction_row[column, 1])
+            near = flat[at] * (_ONE - across) + flat[at + one] * across
+            far = flat[at + beams] * (_ONE - across) + flat[at + beams + one] * across
+            pixels[column] = (near * (_ONE - along) + far * along + _ONE * _ONE // 2) >> 2 * FRACTION_BITS

@@ -1,0 +1,1 @@
+"""A simulated ARIS over a simulated seabed, with the truth known."""

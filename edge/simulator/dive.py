@@ -1,0 +1,147 @@
+"""A simulated dive: true ARIS frames, with the pose, the objects and the clean image behind each."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge.aris.header import HEADER_SIZE, SYSTEM_TYPES, VERSION, frame_geometry, with_fields
+from edge.frame import Frame
+from edge.pose import Pose
+from edge.simulator.echo import echo_power
+from edge.simulator.seabed import Target, make_seabed, random_target
+
+_START_TIME_US = 1_700_000_000_000_000
+_SOUND_SPEED = 1479.0
+_LEVELS_PER_DB = 255 / 80
+_SEABED_DB, _NOISE_FLOOR_DB = 35.0, 15.0
+_LOOKS = 1.5  # gives the 13 grey levels of speckle that real recordings have
+# Smoothing along range and across beams that gives the neighbour correlations measured in real data.
+_SPECKLE_TAPS = {"white": (0.07, 0.01), "correlated": (0.78, 0.14)}
+
+
+class Sonar(NamedTuple):
+    model: int
+    ping_mode: int
+    samples: int
+    delay_us: int
+    period_us: int
+    frame_rate: float
+    altitude: float
+    tilt_deg: float
+    telephoto: bool = False
+
+
+# The acoustic settings are the vendor's examples. Altitude and tilt spread the beam over the window.
+SONARS = {
+    3000: Sonar(3000, 9, 946, 2028, 5, 15.0, 0.9, 19.0),
+    1800: Sonar(1800, 3, 1014, 2028, 8, 15.0, 1.0, 17.0),
+    1200: Sonar(1200, 1, 1082, 5408, 25, 10.0, 2.8, 16.0),
+}
+
+
+class Ping(NamedTuple):
+    frame: Frame
+    pose: Pose
+    clean: np.ndarray  # the samples that endless averaging would give
+
+
+@dataclass(frozen=True)
+class Dive:
+    """What to simulate. `poses` and `targets` default to a weaving track with objects along it."""
+
+    frames: int = 300
+    sonar: Sonar = SONARS[3000]
+    speckle: str = "white"
+    seed: int = 0
+    speed: float = 0.4
+    texture: float = 1.0
+    poses: tuple[Pose, ...] | None = None
+    targets: tuple[Target, ...] | None = None
+
+    def track(self) -> tuple[Pose, ...]:
+        if self.poses is not None:
+            return self.poses
+        times = np.arange(self.frames) / self.sonar.frame_rate
+        return tuple(Pose(*row) for row in self._weave(times).tolist())
+
+    def objects(self) -> tuple[Target, ...]:
+        if self.targets is not None:
+            return self.targets
+        rng = np.random.default_rng([self.seed, 1])
+        geometry = frame_geometry(self._header(0))
+        ahead = (geometry.range_start + geometry.range_end) / 2
+        track, every = self.track(), max(1, round(1.5 / self.speed * self.sonar.frame_rate))
+        spots = (pose @ Pose(ahead, rng.uniform(-0.15, 0.15) * ahead) for pose in track[::every])
+        return tuple(random_target(rng, spot.x, spot.y) for spot in spots)
+
+    def __iter__(self) -> Iterator[Ping]:
+        rng = np.random.default_rng([self.seed, 2])
+        seabed = make_seabed(rng, list(self.objects()), self.texture)
+        geometry = frame_geometry(self._header(0))
+        ranges = geometry.range_start + geometry.range_step * np.arange(geometry.sample_count)
+        bearings = np.array(geometry.bearings)
+        # Outer beams are weaker, and no two channels have quite the same gain.
+        beam_gain_db = -5 * (bearings / bearings[-1]) ** 2 + rng.normal(0, 0.25, len(bearings))
+        gain = 10 ** ((_SEABED_DB + beam_gain_db) / 10).astype(np.float32)
+        altitude, tilt = self.sonar.altitude, math.radians(self.sonar.tilt_deg)
+        for index, pose in enumerate(self.track()):
+            place = (float(pose.x), float(pose.y), float(pose.yaw))
+            power = echo_power(seabed, place, altitude, tilt, ranges, bearings)
+            power = cv2.GaussianBlur(power, (5, 5), sigmaX=0.6, sigmaY=0.7)  # beam width, pulse length
+            clean = 10 * _LEVELS_PER_DB * np.log10(power * gain + 10 ** (_NOISE_FLOOR_DB / 10))
+            samples = _levels(clean + speckle(rng, geometry.shape, self.speckle))
+            time = self._time_us(index) / 1e6
+            yield Ping(
+                Frame(index, time, samples, geometry, altitude, self._header(index)), pose, _levels(clean)
+            )
+
+    def _weave(self, times: np.ndarray) -> np.ndarray:
+        phases = np.random.default_rng([self.seed, 0]).uniform(0, math.tau, 3)
+        yaw = 0.35 * np.sin(0.3 * times + phases[0]) + 0.025 * np.sin(1.3 * times + phases[1])
+        yaw -= yaw[0]
+        sway = 0.08 * np.sin(0.5 * times + phases[2])
+        steps = (self.speed + 1j * sway) * np.exp(1j * yaw) / self.sonar.frame_rate
+        places = np.cumsum(steps) - steps
+        return np.column_stack([places.real, places.imag, yaw])
+
+    def _time_us(self, index: int) -> int:
+        return _START_TIME_US + round(index * 1e6 / self.sonar.frame_rate)
+
+    def _header(self, index: int) -> bytes:
+        sonar = self.sonar
+        return with_fields(
+            bytes(HEADER_SIZE),
+            FrameIndex=index,
+            FrameTime=self._time_us(index),
+            sonarTimeStamp=self._time_us(index),
+            Version=VERSION,
+            WindowStart=sonar.delay_us * _SOUND_SPEED / 2e6,
+            WindowLength=sonar.period_us * sonar.samples * _SOUND_SPEED / 2e6,
+            Altitude=sonar.altitude,
+            SonarTilt=-sonar.tilt_deg,
+            PingMode=sonar.ping_mode,
+            FrequencyHiLow=1,
+            SamplePeriod=sonar.period_us,
+            FrameRate=sonar.frame_rate,
+            SoundSpeed=_SOUND_SPEED,
+            SamplesPerBeam=sonar.samples,
+            SampleStartDelay=sonar.delay_us,
+            LargeLens=sonar.telephoto,
+            TheSystemType=SYSTEM_TYPES[sonar.model],
+            ReorderedSamples=1,
+        )
+
+
+def speckle(rng: np.random.Generator, shape: tuple[int, int], kind: str) -> np.ndarray:
+    """Fresh speckle in grey levels, with a mean of zero: on a log scale it adds to the clean image."""
+    noise = 10 * _LEVELS_PER_DB * np.log10(rng.standard_gamma(_LOOKS, shape, np.float32) + 1e-6)
+    along, across = (np.array([tap, 1, tap]) / math.sqrt(1 + 2 * tap**2) for tap in _SPECKLE_TAPS[kind])
+    return cv2.sepFilter2D(noise - noise.mean(), -1, across, along)
+
+
+def _levels(image: np.ndarray) -> np.ndarray:
+    return np.clip(np.rint(image), 0, 255).astype(np.uint8)

@@ -1,0 +1,31 @@
+"""Inputs: `.aris` recordings, folders of fan images, and videos."""
+
+from pathlib import Path
+
+from edge.aris.header import SIGNATURE
+from edge.config import PictureSettings
+from edge.errors import UserError
+from edge.sources.pictures import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Images, Video
+from edge.sources.recording import Recording
+from edge.sources.source import Source
+
+
+def open_source(path: Path, settings: PictureSettings) -> Source:
+    """The source for `path`, or a UserError that says why it is none."""
+    if path.is_dir():
+        return Images(path, settings)
+    if not path.is_file():
+        raise UserError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
+    with path.open("rb") as file:
+        start = file.read(len(SIGNATURE))
+    if not start:
+        raise UserError(f"{path} is empty")
+    if start == SIGNATURE:
+        return Recording(path)
+    if start[:3] == SIGNATURE[:3] and start[3:] < SIGNATURE[3:]:
+        raise UserError(f"{path} is a DIDSON .ddf recording, which is not read: export it as a video first")
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return Images(path, settings)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return Video(path, settings)
+    raise UserError(f"{path} is not an ARIS recording, a fan image or a video")

@@ -1,0 +1,107 @@
+"""Reading `.aris` recordings, whole or damaged."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from edge.aris.beams import reorder
+from edge.aris.header import (
+    FILE_HEADER,
+    FRAME_SIGNATURE_OFFSET,
+    HEADER_SIZE,
+    SIGNATURE,
+    frame_geometry,
+    read_fields,
+)
+from edge.errors import UserError
+from edge.frame import Frame, Geometry
+from edge.sources.source import Source
+
+_SEARCH_CHUNK = 1 << 18
+
+
+class Recording(Source):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with path.open("rb") as file:
+            self.file_header = file.read(HEADER_SIZE)
+            self._shape = self._find_shape(file.fileno())
+        self._frame_size = HEADER_SIZE + self._shape[0] * self._shape[1]
+        # The file header's own count is unreliable.
+        self.expected_frames = (path.stat().st_size - HEADER_SIZE) // self._frame_size
+
+    def _find_shape(self, file: int) -> tuple[int, int]:
+        """The shape of the first whole frame that something else in the file bears out."""
+        size = os.fstat(file).st_size
+        for offset, geometry in _frame_headers(file, HEADER_SIZE):
+            samples, beams = geometry.shape
+            end = offset + HEADER_SIZE + samples * beams
+            stated = read_fields(self.file_header, FILE_HEADER)
+            agreed = (stated["SamplesPerChannel"], stated["NumRawBeams"]) == geometry.shape
+            if end == size or (end < size and (agreed or _starts_frame(file, end))):
+                return geometry.shape
+        raise UserError(f"{self.path} is an ARIS recording, but holds no whole, readable frame")
+
+    def _frames(self) -> Iterator[Frame]:
+        with self.path.open("rb") as opened:
+            file = opened.fileno()
+            size = os.fstat(file).st_size
+            offset, index = HEADER_SIZE, 0
+            while offset + self._frame_size <= size:
+                end = offset + self._frame_size
+                following = end if end == size or _starts_frame(file, end) else self._resume(file, offset)
+                # A frame that starts inside this one shows that this one lost bytes.
+                frame = self._read(file, offset, index) if following >= end else None
+                places = (following - offset) / self._frame_size
+                places = int(places) if following == size else max(1, round(places))
+                self.damaged += places - (frame is not None)
+                if frame is not None:
+                    yield frame
+                offset = offset + places * self._frame_size if following == size else following
+                index += places
+            if offset < size:
+                self.warnings.append(
+                    f"{self.path} is cut off: its last {size - offset} bytes are not a whole frame"
+                )
+
+    def _resume(self, file: int, offset: int) -> int:
+        """Where the first frame after the one at `offset` starts, or else the end of the file."""
+        starts = (start for start, found in _frame_headers(file, offset + 1) if found.shape == self._shape)
+        return next(starts, os.fstat(file).st_size)
+
+    def _read(self, file: int, offset: int, index: int) -> Frame | None:
+        data = os.pread(file, self._frame_size, offset)
+        header = data[:HEADER_SIZE]
+        try:
+            geometry = frame_geometry(header)
+        except ValueError:
+            return None
+        if geometry.shape != self._shape:
+            return None
+        fields = read_fields(header)
+        samples = np.frombuffer(data, np.uint8, offset=HEADER_SIZE).reshape(self._shape)
+        if not fields["ReorderedSamples"]:
+            samples = reorder(samples, self._shape[1])
+        altitude = float(fields["Altitude"])
+        time = int(fields["FrameTime"]) / 1e6
+        return Frame(index, time, samples, geometry, altitude if 0 < altitude < 1e4 else 0.0, header)
+
+
+def _starts_frame(file: int, offset: int) -> bool:
+    return os.pread(file, len(SIGNATURE), offset + FRAME_SIGNATURE_OFFSET) == SIGNATURE
+
+
+def _frame_headers(file: int, offset: int) -> Iterator[tuple[int, Geometry]]:
+    """Every sound frame header from `offset` on, wherever it lies."""
+    while chunk := os.pread(file, _SEARCH_CHUNK + HEADER_SIZE, offset):
+        start = -1
+        while (found := chunk.find(SIGNATURE, start + 1 + FRAME_SIGNATURE_OFFSET)) >= 0:
+            start = found - FRAME_SIGNATURE_OFFSET
+            if start >= _SEARCH_CHUNK:
+                break
+            with suppress(ValueError):
+                yield offset + start, frame_geometry(chunk[start : start + HEADER_SIZE])
+        offset += _SEARCH_CHUNK

@@ -1,0 +1,1 @@
+"""The pipeline's stages, in order: denoise, fan, propose, track, mosaic, contacts."""

@@ -1,0 +1,133 @@
+"""The fan image: a polar frame drawn to scale in a fixed number of pixels, ahead up and port to the left."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from edge.frame import MIN_SAMPLES, Frame
+from edge.kernels.scan import Polar, fill_table, polar_form, scan_convert
+
+FAN_SHAPE = (608, 480)
+_ALTITUDE_STEPS = 200  # to the far range; finer steps would only rebuild tables
+
+
+class ScanTable:
+    """The look-up table for one geometry. It is in range steps, so a new sound speed needs no new table."""
+
+    def __init__(self, polar: Polar, bearings: tuple[float, ...], shape: tuple[int, int]) -> None:
+        self.polar = polar
+        widest = max(-bearings[0], bearings[-1])
+        self.near, self.top = (
+            math.sqrt(max(slant**2 - polar.altitude**2, 0))
+            for slant in (polar.start, polar.start + polar.sample_count - 1)
+        )
+        length, width = self.top - self.near * math.cos(widest), 2 * self.top * math.sin(widest)
+        self.pitch = max(length / shape[0], width / shape[1])
+        self.offsets = np.empty(shape, np.uint32)
+        self.fractions = np.empty((*shape, 2), np.uint8)
+        self.mask = np.empty(shape, np.uint8)
+        fill_table(polar, self.top, self.pitch, self.offsets, self.fractions, self.mask)
+
+    @cached_property
+    def fan_runs(self) -> np.ndarray:
+        return _runs(self.mask)
+
+    @cached_property
+    def whole_runs(self) -> np.ndarray:
+        return np.array([(row, 0, self.mask.shape[1]) for row in range(len(self.mask))])
+
+
+@dataclass(frozen=True)
+class Fan:
+    image: np.ndarray
+    table: ScanTable
+    range_step: float
+
+    @property
+    def metres_per_px(self) -> float:
+        return self.table.pitch * self.range_step
+
+    @property
+    def top(self) -> float:
+        """x at the image's upper edge. y is 0 down its middle."""
+        return self.table.top * self.range_step
+
+    def to_sonar(self, box: np.ndarray) -> tuple[float, float, float, float]:
+        """(left, top, right, bottom) in pixels as (x_min, y_min, x_max, y_max) in the sonar's frame."""
+        left, top, right, bottom = (box * self.metres_per_px).tolist()
+        port_edge = self.image.shape[1] / 2 * self.metres_per_px
+        return self.top - bottom, port_edge - right, self.top - top, port_edge - left
+
+
+def fan_image(
+    frame: Frame, shape: tuple[int, int] = FAN_SHAPE, *, on_seabed: bool = False, masked: bool = True
+) -> Fan:
+    """Scan-convert a frame.
+
+    `on_seabed` draws ground range in place of slant range. Without `masked`, the fan's outer samples
+    extend to the borders, so that filters see no edge.
+    """
+    frame = thinned(frame, shape[0])
+    table = _table(*_table_key(frame, on_seabed), shape)
+    image = np.empty(shape, np.uint8)
+    runs = table.fan_runs if masked else table.whole_runs
+    scan_convert(frame.samples, table.offsets, table.fractions, runs, image)
+    return Fan(image, table, frame.geometry.range_step)
+
+
+def seabed_polar(frame: Frame) -> Polar:
+    """The frame's geometry for kernels that work on the seabed's plane."""
+    return _polar(*_table_key(frame, on_seabed=True))
+
+
+def seabed_altitude(frame: Frame) -> float:
+    """The altitude, or 0 if it is unknown or leaves too little seabed in range to be what is seen."""
+    return frame.altitude if frame.altitude < 0.8 * frame.geometry.range_end else 0.0
+
+
+def thinned(frame: Frame, rows: int) -> Frame:
+    """Average samples in range down to `rows` or a few more, so that none is skipped when they are drawn."""
+    geometry = frame.geometry
+    factor = geometry.sample_count // max(rows, MIN_SAMPLES)
+    if factor < 2:
+        return frame
+    count = geometry.sample_count // factor
+    size = (frame.samples.shape[1], count)
+    return replace(
+        frame,
+        samples=cv2.resize(frame.samples[: count * factor], size, interpolation=cv2.INTER_AREA),
+        geometry=type(geometry)(
+            geometry.range_start + geometry.range_step * (factor - 1) / 2,
+            geometry.range_step * factor,
+            count,
+            geometry.bearings,
+            geometry.scale_assumed,
+        ),
+    )
+
+
+def _table_key(frame: Frame, on_seabed: bool) -> tuple[float, int, tuple[float, ...], float]:
+    geometry = frame.geometry
+    start = round(geometry.range_start / geometry.range_step, 3)
+    notches = round(seabed_altitude(frame) / geometry.range_end * _ALTITUDE_STEPS) if on_seabed else 0
+    altitude = notches / _ALTITUDE_STEPS * (start + geometry.sample_count - 1)
+    return start, geometry.sample_count, geometry.bearings, altitude
+
+
+_polar = lru_cache(maxsize=32)(polar_form)
+
+
+@lru_cache(maxsize=16)
+def _table(
+    start: float, sample_count: int, bearings: tuple[float, ...], altitude: float, shape: tuple[int, int]
+) -> ScanTable:
+    return ScanTable(_polar(start, sample_count, bearings, altitude), bearings, shape)
+
+
+def _runs(mask: np.ndarray) -> np.ndarray:
+    """(row, first column, end column) of each stretch of the fan. The near arc parts a row in two."""
+    rows, columns = np.nonzero(np.diff(mask.view(bool), axis=1, prepend=False, append=False))
+    return np.column_stack([rows[::2], columns[::2], columns[1::2]])

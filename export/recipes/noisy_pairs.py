@@ -1,0 +1,54 @@
+"""Pairs of noisy looks at the same seabed, found by registration. No clean image is used."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+
+import cv2
+import numpy as np
+
+from edge.frame import Frame
+from edge.simulator.dive import SONARS, Dive
+from edge.stages.register import search
+from edge.stages.reproject import reproject
+from edge.stages.texture import texture
+from export.labels import Labelled
+
+_NEIGHBOURS = 3
+_MIN_CORRELATION = 0.4
+
+Pair = tuple[np.ndarray, np.ndarray]  # a frame's samples, and the mean of its registered neighbours'
+
+
+def real_pairs(images: list[Labelled]) -> list[Pair]:
+    scenes = defaultdict(list)
+    for image in images:
+        scenes[image.scene].append(image.frame)
+    return [pair for frames in scenes.values() for pair in _pairs(frames)]
+
+
+def simulated_pairs(dives: int, seed: int) -> list[Pair]:
+    """Real training images all have correlated noise. These add native, white noise and other sonars."""
+    pairs: list[Pair] = []
+    kinds = list(product(("white", "white", "correlated"), SONARS.values()))
+    for number in range(dives):
+        speckle, sonar = kinds[number % len(kinds)]
+        dive = Dive(6, sonar, speckle, seed=10_000 + 1000 * seed + number, texture=0.7 + 0.2 * (number % 5))
+        pairs += _pairs([ping.frame for ping in dive])
+    return pairs
+
+
+def _pairs(frames: list[Frame]) -> Iterator[Pair]:
+    """The frames are in no order, so neighbours are those that look most alike."""
+    textures = [texture(frame) for frame in frames]
+    thumbnails = np.stack([(layers[-1].image * layers[-1].mask).ravel() for layers in textures])
+    likeness = thumbnails @ thumbnails.T
+    for at, frame in enumerate(frames):
+        looks = []
+        for other in [other for other in np.argsort(-likeness[at]) if other != at][:_NEIGHBOURS]:
+            match = search(textures[at], textures[other])
+            # A repeated frame has the same noise, and would teach the network to keep it.
+            if _MIN_CORRELATION < match.correlation < 0.95:
+                looks.append(reproject(frames[other], match.motion, frame, cv2.INTER_CUBIC))
+        if looks:
+            yield frame.samples, np.ma.masked_invalid(looks).mean(axis=0).filled(np.nan).astype(np.float32)

@@ -1,0 +1,121 @@
+"""Train Valdenegro-Toro's objectness CNN: `python -m export.recipes.objectness train.json --out FILE`."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.config import DenoiseSettings
+from edge.engines.cpu import CpuBackend
+from edge.engines.model import Description
+from edge.sources.unwrap import ASSUMED_METRES_PER_PX
+from edge.stages.denoise import Denoiser
+from edge.stages.fan import FAN_SHAPE, Fan, fan_image
+from export.labels import Labelled, labelled_frames
+from export.recipes.training import DEVICE, INPUT_SCALE, LICENCE, optimise, recipe_options, save, uniform
+
+WINDOW = 96
+_PLACES_PER_IMAGE = 4096
+
+
+def published_network() -> nn.Sequential:
+    return nn.Sequential(
+        *(nn.Conv2d(1, 32, 5), nn.ReLU(), nn.MaxPool2d(2), nn.BatchNorm2d(32)),
+        *(nn.Conv2d(32, 32, 5), nn.ReLU(), nn.MaxPool2d(2), nn.BatchNorm2d(32)),
+        *(nn.Flatten(), nn.Linear(32 * 21 * 21, 96), nn.ReLU(), nn.BatchNorm1d(96)),
+        *(nn.Linear(96, 1), nn.Sigmoid()),
+    )
+
+
+def objectness(iou: Tensor) -> Tensor:
+    """The paper's target: the IoU itself, but 0 up to 0.2, and 1 from 0.8."""
+    return torch.where(iou >= 0.8, 1.0, torch.where(iou > 0.2, iou, 0.0))
+
+
+def best_iou(centres: Tensor, sides: Tensor, labels: Tensor) -> Tensor:
+    """Each square window's best IoU with its image's labels, which are (x, y, width, height) or NaN.
+
+    Labels are first grown to the window's size, or a small object could never score above the threshold.
+    """
+    sides = sides[:, None, None]
+    sizes = torch.maximum(labels[..., 2:], sides)
+    shared = torch.minimum((sizes + sides) / 2 - (labels[..., :2] - centres[:, None]).abs(), sides)
+    area = shared.clamp(min=0).prod(-1)
+    return (area / (sizes.prod(-1) + sides[..., 0] ** 2 - area)).nan_to_num().amax(1)
+
+
+def fan_labels(image: Labelled, fan: Fan) -> np.ndarray:
+    """An image's boxes as centre and size in the fan image's pixels."""
+    pixels = image.frame.pixels
+    assert pixels is not None
+    zoom, sizes = pixels.metres_per_px / fan.metres_per_px, image.boxes[:, 2:]
+    from_apex = image.boxes[:, :2] + sizes / 2 - (pixels.apex_column + 0.5, pixels.apex_row + 0.5)
+    return np.hstack([from_apex * zoom + (FAN_SHAPE[1] / 2, fan.top / fan.metres_per_px), sizes * zoom])
+
+
+class Windows:
+    """Random windows of denoised fan images, some around objects and the rest anywhere in the fan."""
+
+    def __init__(self, images: list[Labelled], denoise: Denoiser, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        fans = [fan_image(denoise(image.frame)) for image in images]
+        labels = np.full((len(images), max(len(image.boxes) for image in images), 4), np.nan)
+        for own, image, fan in zip(labels, images, fans, strict=True):
+            own[: len(image.boxes)] = fan_labels(image, fan)
+        places = [rng.choice(np.argwhere(fan.table.mask)[:, ::-1], _PLACES_PER_IMAGE) for fan in fans]
+        self._images = torch.tensor(np.stack([fan.image for fan in fans]), device=DEVICE)
+        self._labels = torch.tensor(labels, dtype=torch.float32, device=DEVICE)
+        self._counts = self._labels[..., 0].isfinite().sum(1)
+        self._places = torch.tensor(np.stack(places), dtype=torch.float32, device=DEVICE)
+        # Long scenes are many near copies, so they are drawn less than their length would have it.
+        _, scenes, lengths = np.unique(
+            [image.scene for image in images], return_inverse=True, return_counts=True
+        )
+        self._odds = torch.tensor(lengths[scenes] ** -0.5, device=DEVICE)
+
+    def __call__(self, count: int) -> tuple[Tensor, Tensor]:
+        chosen = torch.multinomial(self._odds, count, replacement=True)
+        sides = WINDOW * uniform(count, -0.3, 0.5).exp()
+        objects = self._labels[chosen, (uniform(count, 0, 1) * self._counts[chosen]).long(), :2]
+        near = objects + torch.randn_like(objects) * (sides * uniform(count, 0.03, 0.3))[:, None]
+        anywhere = self._places[chosen, torch.randint(_PLACES_PER_IMAGE, (count,), device=DEVICE)]
+        centres = torch.where((uniform(count, 0, 1)[:, None] < 0.5) & near.isfinite(), near, anywhere)
+        flips = torch.stack([uniform(count, -1, 1), uniform(count, -1, 1)], dim=1).sign()
+        ticks = (torch.arange(WINDOW, device=DEVICE) + 0.5) / WINDOW - 0.5
+        offsets = torch.stack(torch.meshgrid(ticks, ticks, indexing="xy"), dim=-1)
+        points = centres[:, None, None] + offsets * (flips * sides[:, None])[:, None, None]
+        grid = points / torch.tensor(FAN_SHAPE[::-1], device=DEVICE) * 2 - 1
+        crops = nn.functional.grid_sample(self._images[chosen, None] * INPUT_SCALE, grid, align_corners=False)
+        # Users' gain and contrast differ from the tank's. Outside the fan stays black.
+        contrast, gain = (
+            each[:, None, None, None] for each in (uniform(count, -0.4, 0.3).exp(), uniform(count, -0.1, 0.2))
+        )
+        relit = ((crops - 0.35) * contrast + 0.35 + gain).clamp(0, 1) * (crops * 12).clamp(max=1)
+        return relit, objectness(best_iou(centres, sides, self._labels[chosen]))
+
+
+def main() -> None:
+    parser = recipe_options(__doc__, steps=8000)
+    parser.add_argument("--denoiser", help="the denoiser that will run before it (default: the bundled one)")
+    options = parser.parse_args()
+    torch.manual_seed(options.seed)
+    images = [image for image in labelled_frames(options.labels) if image.scene not in options.holdout]
+    windows = Windows(images, Denoiser(CpuBackend(2), DenoiseSettings(options.denoiser)), options.seed)
+    network = published_network().to(DEVICE)
+
+    def loss() -> Tensor:
+        crops, targets = windows(256)
+        return nn.functional.mse_loss(network(crops)[:, 0], targets)
+
+    optimise(network, loss, options.steps, rate=2e-3)
+    description = Description(
+        kind="window",
+        input_scale=INPUT_SCALE,
+        licence=LICENCE,
+        window=(WINDOW, WINDOW),
+        metres_per_px=ASSUMED_METRES_PER_PX,
+    )
+    save(network, WINDOW, {0: torch.export.Dim.DYNAMIC}, description, options.out)
+
+
+if __name__ == "__main__":
+    main()

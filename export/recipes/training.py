@@ -1,0 +1,68 @@
+"""What the recipes share: options, the optimiser's loop, and saving to ONNX."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from edge.engines.model import Description, Model
+
+INPUT_SCALE = 1 / 255
+LICENCE = "CC BY-NC-SA 4.0: for non-commercial evaluation (trained on the Marine Debris FLS data set)"
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def recipe_options(description: str | None, steps: int) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("labels", type=Path, help="the data set's train.json, beside its train folder")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--steps", type=int, default=steps)
+    parser.add_argument("--holdout", type=int, nargs="*", default=[], help="scenes to keep for validation")
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def optimise(network: torch.nn.Module, loss: Callable[[], torch.Tensor], steps: int, rate: float) -> None:
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
+    network.train()
+    for step in range(steps):
+        optimiser.zero_grad()
+        value = loss()
+        value.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        if step % max(steps // 5, 1) == 0:
+            print(f"step {step}: loss {value.item():.5f}", flush=True)
+    network.eval()
+
+
+def uniform(count: int, low: float, high: float) -> torch.Tensor:
+    return torch.empty(count, device=DEVICE).uniform_(low, high)
+
+
+def save(network: torch.nn.Module, side: int, free_axes: dict, description: Description, path: Path) -> None:
+    program = torch.onnx.export(
+        network.cpu(),
+        (torch.zeros(2, 1, side, side),),
+        input_names=["image"],
+        output_names=["output"],
+        dynamic_shapes=(free_axes,),
+        opset_version=18,
+        verbose=False,
+    )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter notes stack traces, with the paths of the machine that ran it.
+    for part in (
+        graph.graph,
+        *graph.graph.node,
+        *graph.graph.input,
+        *graph.graph.output,
+        *graph.graph.initializer,
+    ):
+        del part.metadata_props[:]
+    del graph.graph.value_info[:]
+    Model(path.name, graph, description).save(path)
