@@ -90,3 +90,12 @@ def _read(path: Path) -> Settings:
 
 def _plain(error: Exception) -> str:
     return str(error).replace("`$.", "`")
+
+
+def settings_toml(settings: Settings) -> str:
+    """The settings as a file that `--config` reads. TOML has no null, so unset ones are left out."""
+    sections = msgspec.to_builtins(settings).items()
+    given = {
+        name: {key: value for key, value in values.items() if value is not None} for name, values in sections
+    }
+    return msgspec.toml.encode({name: values for name, values in given.items() if values}).decode()

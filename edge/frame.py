@@ -82,3 +82,7 @@ class Frame:
     header: bytes | None = None
     source: str | None = None
     pixels: PixelTransform | None = None
+
+    @property
+    def assumed_metres_per_px(self) -> float | None:
+        return self.pixels.metres_per_px if self.pixels and self.geometry.scale_assumed else None

@@ -22,6 +22,7 @@ FILE_HEADER = _layout(
     NumRawBeams=("<u4", 16),
     SamplesPerChannel=("<u4", 24),
     SN=("<u4", 44),
+    strHeaderID=("S256", 80),
 )
 FRAME_HEADER = _layout(
     FrameIndex=("<u4", 0),
@@ -51,7 +52,7 @@ def read_fields(header: bytes, layout: np.dtype = FRAME_HEADER) -> np.void:
     return np.frombuffer(header, layout, count=1)[0]
 
 
-def with_fields(header: bytes, layout: np.dtype = FRAME_HEADER, **values: float) -> bytes:
+def with_fields(header: bytes, layout: np.dtype = FRAME_HEADER, **values: float | bytes) -> bytes:
     """A copy of `header` with some fields set, and every other byte kept."""
     edited = bytearray(header)
     fields = np.frombuffer(edited, layout)

@@ -63,6 +63,7 @@ class _Graph:
             np.int32
         )
         attributes = {each.name: helper.get_attribute_value(each) for each in conv.attribute}
+        attributes.pop("kernel_shape", None)  # the weights give it, folded or not
         out = relu.output[0]
 
         def integer_conv(source: str, target: str, kernels: np.ndarray, copies: int) -> NodeProto:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edge.frame import Frame
+from edge.terminal import printable
 
 
 class Source(ABC):
@@ -12,6 +13,7 @@ class Source(ABC):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.name = printable(path.resolve().name)
         self.expected_frames = 0  # for progress; damage can make it wrong
         self.damaged = 0  # frames skipped in the latest reading
         self.warnings: list[str] = []  # what the latest reading found wrong

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from edge.frame import MIN_SAMPLES, Frame
-from edge.kernels.scan import Polar, fill_table, polar_form, scan_convert
+from edge.frame import MIN_SAMPLES, Frame, Geometry
+from edge.kernels.scan import fill_table, polar_form, scan_convert
 
 FAN_SHAPE = (608, 480)
 _ALTITUDE_STEPS = 200  # to the far range; finer steps would only rebuild tables
@@ -17,19 +17,34 @@ _ALTITUDE_STEPS = 200  # to the far range; finer steps would only rebuild tables
 class ScanTable:
     """The look-up table for one geometry. It is in range steps, so a new sound speed needs no new table."""
 
-    def __init__(self, polar: Polar, bearings: tuple[float, ...], shape: tuple[int, int]) -> None:
-        self.polar = polar
+    def __init__(
+        self,
+        start: float,
+        sample_count: int,
+        bearings: tuple[float, ...],
+        altitude: float,
+        shape: tuple[int, int],
+    ) -> None:
+        self.polar = polar_form(start, sample_count, bearings, altitude)
+        self._shape = shape
         widest = max(-bearings[0], bearings[-1])
         self.near, self.top = (
-            math.sqrt(max(slant**2 - polar.altitude**2, 0))
-            for slant in (polar.start, polar.start + polar.sample_count - 1)
+            math.sqrt(max(slant**2 - altitude**2, 0)) for slant in (start, start + sample_count - 1)
         )
         length, width = self.top - self.near * math.cos(widest), 2 * self.top * math.sin(widest)
         self.pitch = max(length / shape[0], width / shape[1])
-        self.offsets = np.empty(shape, np.uint32)
-        self.fractions = np.empty((*shape, 2), np.uint8)
-        self.mask = np.empty(shape, np.uint8)
-        fill_table(polar, self.top, self.pitch, self.offsets, self.fractions, self.mask)
+
+    @cached_property
+    def pixels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pixel's offset, fractions and mask. The mosaic needs none, so they are made on demand."""
+        shape = self._shape
+        parts = np.empty(shape, np.uint32), np.empty((*shape, 2), np.uint8), np.empty(shape, np.uint8)
+        fill_table(self.polar, self.top, self.pitch, *parts)
+        return parts
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.pixels[2]
 
     @cached_property
     def fan_runs(self) -> np.ndarray:
@@ -71,16 +86,15 @@ def fan_image(
     extend to the borders, so that filters see no edge.
     """
     frame = thinned(frame, shape[0])
-    table = _table(*_table_key(frame, on_seabed), shape)
+    table = _table(frame, shape, on_seabed)
     image = np.empty(shape, np.uint8)
     runs = table.fan_runs if masked else table.whole_runs
-    scan_convert(frame.samples, table.offsets, table.fractions, runs, image)
+    scan_convert(frame.samples, *table.pixels[:2], runs, image)
     return Fan(image, table, frame.geometry.range_step)
 
 
-def seabed_polar(frame: Frame) -> Polar:
-    """The frame's geometry for kernels that work on the seabed's plane."""
-    return _polar(*_table_key(frame, on_seabed=True))
+def seabed_table(frame: Frame) -> ScanTable:
+    return _table(frame, FAN_SHAPE, on_seabed=True)
 
 
 def seabed_altitude(frame: Frame) -> float:
@@ -99,7 +113,7 @@ def thinned(frame: Frame, rows: int) -> Frame:
     return replace(
         frame,
         samples=cv2.resize(frame.samples[: count * factor], size, interpolation=cv2.INTER_AREA),
-        geometry=type(geometry)(
+        geometry=Geometry(
             geometry.range_start + geometry.range_step * (factor - 1) / 2,
             geometry.range_step * factor,
             count,
@@ -109,22 +123,15 @@ def thinned(frame: Frame, rows: int) -> Frame:
     )
 
 
-def _table_key(frame: Frame, on_seabed: bool) -> tuple[float, int, tuple[float, ...], float]:
+_cached_table = lru_cache(maxsize=24)(ScanTable)
+
+
+def _table(frame: Frame, shape: tuple[int, int], on_seabed: bool) -> ScanTable:
     geometry = frame.geometry
     start = round(geometry.range_start / geometry.range_step, 3)
     notches = round(seabed_altitude(frame) / geometry.range_end * _ALTITUDE_STEPS) if on_seabed else 0
     altitude = notches / _ALTITUDE_STEPS * (start + geometry.sample_count - 1)
-    return start, geometry.sample_count, geometry.bearings, altitude
-
-
-_polar = lru_cache(maxsize=32)(polar_form)
-
-
-@lru_cache(maxsize=16)
-def _table(
-    start: float, sample_count: int, bearings: tuple[float, ...], altitude: float, shape: tuple[int, int]
-) -> ScanTable:
-    return ScanTable(_polar(start, sample_count, bearings, altitude), bearings, shape)
+    return _cached_table(start, geometry.sample_count, geometry.bearings, altitude, shape)
 
 
 def _runs(mask: np.ndarray) -> np.ndarray:

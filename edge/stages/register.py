@@ -15,7 +15,6 @@ _SETTLED_PX = 0.02
 _SEARCH_YAWS = np.radians(np.arange(-20, 21, 4))
 _SEARCH_SIZE = (128, 96)  # the coarsest layer, and room for shifts of over half its size
 _SEARCH_CANDIDATES = 3
-_MIN_OVERLAP = 0.4
 
 
 class Match(NamedTuple):

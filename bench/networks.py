@@ -1,0 +1,63 @@
+"""The objectness network window by window, as published, against its fully convolutional forms."""
+
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from bench.race import race
+from edge.engines import Engine
+from edge.engines.cpu import CpuBackend, open_session
+from edge.engines.model import BUNDLED, load_model
+from edge.stages.fan import FAN_SHAPE, Fan
+from edge.stages.propose import window_cover
+from export.fcn import fully_convolutional, largest_difference
+
+_BATCHES = (16, 64, 256)
+
+
+class NetworkTimes(msgspec.Struct):
+    windows: int  # those wholly in the fan; the FCN scores the others too
+    batch: int  # the fastest of those tried
+    windows_ms: float
+    fcn_fp32_ms: float
+    fcn_int8_ms: float
+    int8_speedup: float
+    fp32_difference: float
+
+
+def time_networks(fans: list[Fan], threads: int) -> NetworkTimes:
+    source = load_model(BUNDLED / "objectness.window.onnx", "window")
+    fp32, int8 = fully_convolutional(source), load_model(BUNDLED / "objectness.int8.onnx", "objectness")
+    description, session = fp32.description, open_session(source.graph, threads, source.name)
+    in_fan = window_cover(fans[0].table, description) == 1
+
+    def by_windows(batch: int, fan: Fan) -> None:
+        scaled = fan.image.astype(np.float32) * np.float32(description.input_scale)
+        views = np.lib.stride_tricks.sliding_window_view(scaled, description.window)
+        windows = views[:: description.stride, :: description.stride][in_fan][:, None]
+        for start in range(0, len(windows), batch):
+            session.run(None, {"image": windows[start : start + batch]})
+
+    def in_one_pass(engine: Engine, fan: Fan) -> None:
+        engine.run(fan.image, scores)
+
+    scores, backend = np.empty(in_fan.shape, np.float32), CpuBackend(threads)
+    times = race(
+        {str(batch): partial(by_windows, batch) for batch in _BATCHES}
+        | {
+            model.description.precision: partial(in_one_pass, backend.load(model, FAN_SHAPE))
+            for model in (fp32, int8)
+        },
+        fans,
+    )
+    batch = min(_BATCHES, key=lambda size: times[str(size)])
+    return NetworkTimes(
+        windows=int(in_fan.sum()),
+        batch=batch,
+        windows_ms=times[str(batch)][0],
+        fcn_fp32_ms=times["fp32"][0],
+        fcn_int8_ms=times["int8"][0],
+        int8_speedup=round(times[str(batch)][0] / times["int8"][0], 1),
+        fp32_difference=largest_difference(source, fp32, fans[0].image),
+    )

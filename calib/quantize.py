@@ -1,0 +1,72 @@
+"""Gathering activation ranges inside the fan, and writing them as Q/DQ pairs that TensorRT accepts."""
+
+import cv2
+import numpy as np
+import onnx
+from msgspec.structs import replace
+from onnx import NodeProto, helper, numpy_helper
+
+from edge.engines.cpu import open_session
+from edge.engines.model import PIXELS, Model
+from edge.stages.fan import FAN_SHAPE, Fan
+
+# Min-max ranges follow the one brightest echo, and leave too few levels for all else.
+_PERCENTILE = 99.999
+_LARGEST = 127
+
+
+def activation_ranges(model: Model, fans: list[Fan], threads: int) -> dict[str, float]:
+    """The magnitude that each convolution's input stays under, but for rare peaks."""
+    graph = model.for_pixels(FAN_SHAPE)
+    names = [node.input[0] for node in graph.graph.node if node.op_type == "Conv"]
+    graph.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    session = open_session(graph, threads, model.name)
+    peaks = {name: np.zeros(0, np.float32) for name in names}
+    for fan in fans:
+        for name, activation in zip(names, session.run(names, {PIXELS: fan.image[None, None]}), strict=True):
+            mask = cv2.resize(fan.table.mask, activation.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
+            inside = np.abs(activation[0][:, mask > 0]).ravel()
+            # Only the tail decides a high percentile, so only the tail is kept.
+            tail = int(inside.size * len(fans) * (1 - _PERCENTILE / 100)) + 1
+            pooled = np.concatenate([peaks[name], inside])
+            peaks[name] = np.partition(pooled, -tail)[-tail:].copy()
+    return {name: float(tail.min()) for name, tail in peaks.items()}
+
+
+def quantized(model: Model, ranges: dict[str, float]) -> Model:
+    """Signed INT8 with zero point 0: activations per tensor, weights per channel, bias left in float."""
+    graph = onnx.ModelProto()
+    graph.CopyFrom(model.graph)
+    weights = {weight.name: weight for weight in graph.graph.initializer}
+
+    def round_trip(tensor: str, scale: np.ndarray) -> list[NodeProto]:
+        constants = {f"{tensor}_scale": scale, f"{tensor}_zero": np.zeros(scale.shape, np.int8)}
+        graph.graph.initializer.extend(
+            numpy_helper.from_array(value, name) for name, value in constants.items()
+        )
+        return [
+            helper.make_node("QuantizeLinear", [tensor, *constants], [f"{tensor}_q"], axis=0),
+            helper.make_node("DequantizeLinear", [f"{tensor}_q", *constants], [f"{tensor}_dq"], axis=0),
+        ]
+
+    nodes = []
+    for node in graph.graph.node:
+        if node.op_type == "Conv":
+            kernels = numpy_helper.to_array(weights[node.input[1]])
+            scales = _scale(np.abs(kernels).max(axis=(1, 2, 3)))
+            # Storing the weights already rounded lets the file compress to a third.
+            rounded = np.rint(kernels / scales[:, None, None, None]) * scales[:, None, None, None]
+            weights[node.input[1]].CopyFrom(numpy_helper.from_array(rounded, node.input[1]))
+            nodes += round_trip(node.input[0], _scale(ranges[node.input[0]])) + round_trip(
+                node.input[1], scales
+            )
+            node.input[:2] = [f"{name}_dq" for name in node.input[:2]]
+        nodes.append(node)
+    old = graph.graph
+    old.CopyFrom(helper.make_graph(nodes, old.name, old.input, old.output, old.initializer))
+    return Model(model.name, graph, replace(model.description, precision="int8"))
+
+
+def _scale(magnitude: np.ndarray | float) -> np.ndarray:
+    # TensorRT needs positive scales, and a dead channel's bias must still fit 32 bits at its scale.
+    return np.asarray(np.maximum(magnitude, 1e-3) / _LARGEST, np.float32)

@@ -1,0 +1,40 @@
+"""The `aris-edge` command. Each subcommand is an entry point that imports its heavy parts when it runs."""
+
+import logging
+import os
+import signal
+import sys
+from argparse import ArgumentParser
+from importlib.metadata import entry_points
+
+from edge import __version__
+from edge.errors import UserError
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = ArgumentParser(prog="aris-edge", description="Perception for ARIS imaging sonars.")
+    parser.add_argument("--version", action="version", version=f"aris-edge {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for entry in sorted(entry_points(group="aris_edge.commands"), key=lambda entry: entry.name):
+        command = entry.load()
+        subparser = subparsers.add_parser(entry.name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(main=command.main)
+    options = parser.parse_args(arguments)
+    logging.basicConfig(format="aris-edge: %(message)s")
+    # OpenCV's and BLAS's thread pools only fight the engines for cores on images this small.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options.main(options)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader has what it wanted, as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        logging.error("error: %s", " ".join(cause.splitlines()))
+        return 1
+    return 0

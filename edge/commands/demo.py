@@ -1,0 +1,56 @@
+"""Fly a simulated dive through the real processes and sockets, to a report."""
+
+import logging
+import time
+from argparse import ArgumentParser, Namespace
+from itertools import count
+from pathlib import Path
+
+from edge.commands.options import (
+    add_overwrite,
+    add_settings,
+    check_output_file,
+    positive,
+    settings_arguments,
+    settings_from,
+)
+from edge.commands.rig import Rig
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="(default: the first free of demo, demo-2, ...)"
+    )
+    add_overwrite(parser)
+    parser.add_argument("--seconds", type=positive(float, 3600), default=20.0, help="(default: 20)")
+    add_settings(parser, "proposals", "engine")
+
+
+def main(options: Namespace) -> None:
+    from edge.client import Client
+    from edge.outputs.folder import earlier_results
+    from edge.simulator.dive import Dive
+    from edge.simulator.files import truth_paths, write_dive
+
+    settings_from(options)  # so that a bad setting is refused before the work
+    out = options.out or next(
+        path for n in count(1) if not (path := Path(f"demo-{n}".removesuffix("-1"))).exists()
+    )
+    recording = out / "simulated-dive.aris"
+    earlier_results(out, options.overwrite)
+    for path in (recording, *truth_paths(recording)):
+        check_output_file(path, options.overwrite)
+    with Rig() as rig:
+        logging.warning("starting. The first start compiles the kernels, and takes about half a minute")
+        rig.start_run(f"--out={out}", "--overwrite", *settings_arguments(options))
+        write_dive(Dive(max(round(options.seconds * Dive.sonar.frame_rate), 1), seed=1), recording)
+        with Client(rig.results, ["status"]) as client:
+            while rig.running() and not client.receive(0.2):
+                pass
+        rig.start("watch", rig.results, "--once", shown=True)
+        time.sleep(1)  # for `watch` to subscribe
+        rig.start_replay(recording)
+        while rig.running():
+            time.sleep(0.1)
+        print(rig.output("run"), end="")
+    print(f"All of this is simulated. Open {(out / 'report.html').resolve().as_uri()}")

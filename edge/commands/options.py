@@ -1,0 +1,99 @@
+"""Command-line options that several commands share."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edge.errors import UserError
+
+if TYPE_CHECKING:
+    from edge.config import Settings
+
+# Each option overrides the setting of the same name in that section of the TOML file.
+_OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
+    "engine": {
+        "backend": {"choices": ("auto", "cpu", "tensorrt"), "help": "what runs the networks (default: auto)"},
+        "threads": {"type": int, "metavar": "N", "help": "CPU threads for each network (default: 2)"},
+    },
+    "proposals": {
+        "threshold": {"type": float, "metavar": "SCORE", "help": "objectness to exceed (default: 0.5)"},
+        "max_proposals": {"type": int, "metavar": "N", "help": "most proposals a frame (default: 10)"},
+    },
+    "pictures": {
+        "metres_per_px": {"type": float, "metavar": "M", "help": "the pictures' scale"},
+        "far_range": {"type": float, "metavar": "M", "help": "or the range at the fan's far edge"},
+        "frame_rate": {"type": float, "metavar": "HZ", "help": "(default: a video's own, or 15)"},
+        "fan_apex_px": {"type": float, "nargs": 2, "metavar": ("COLUMN", "ROW"), "help": "the sonar's place"},
+        "fan_radii_px": {"type": float, "nargs": 2, "metavar": ("NEAR", "FAR"), "help": "from the apex"},
+        "fan_fov_deg": {"type": float, "metavar": "DEG", "help": "the fan's whole angle"},
+    },
+    "stream": {
+        "open_to_network": {"action": "store_true", "help": "allow an unprotected socket beyond loopback"},
+    },
+}
+
+
+def add_settings(parser: ArgumentParser, *sections: str) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
+    for section in sections:
+        group = parser.add_argument_group(section)
+        for name, details in _OVERRIDES[section].items():
+            group.add_argument(_flag(name), dest=f"{section}.{name}", default=SUPPRESS, **details)
+
+
+def add_endpoint(parser: ArgumentParser, flag: str, setting: str, purpose: str) -> None:
+    parser.add_argument(flag, dest=f"stream.{setting}", default=SUPPRESS, metavar="ENDPOINT", help=purpose)
+
+
+def settings_from(options: Namespace) -> "Settings":
+    from edge.config import load_settings
+
+    overrides: dict[str, dict[str, Any]] = defaultdict(dict)
+    for section, name, value in _given(options):
+        overrides[section][name] = value
+    return load_settings(options.config, overrides)
+
+
+def settings_arguments(options: Namespace) -> list[str]:
+    """The arguments that hand the configuration and its single-valued overrides to another command."""
+    config = [f"--config={options.config}"] if options.config else []
+    return config + [f"{_flag(name)}={value}" for _, name, value in _given(options)]
+
+
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+
+
+def add_output_file(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the file to write")
+    add_overwrite(parser)
+
+
+def check_output_file(path: Path, overwrite: bool) -> None:
+    """Refuse before the work, not after it."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder: --out needs a file's name")
+    if path.exists() and not overwrite:
+        raise UserError(f"{path} exists: give another --out, or --overwrite")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def positive(kind: type, most: float = 1e9) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        if not 0 < (value := kind(text)) <= most:
+            raise ArgumentTypeError(f"{text} is not above 0 and at most {most:g}")
+        return value
+
+    convert.__name__ = kind.__name__  # argparse names it in its message
+    return convert
+
+
+def _given(options: Namespace) -> list[tuple[str, str, Any]]:
+    dotted = ((key.partition("."), value) for key, value in vars(options).items())
+    return [(section, name, value) for (section, dot, name), value in dotted if dot]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

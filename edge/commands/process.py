@@ -1,0 +1,63 @@
+"""Process every frame of a recording, image folder or video, as fast as it goes."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from edge.commands.options import add_overwrite, add_settings, settings_from
+from edge.commands.stopping import stop_request
+from edge.errors import UserError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="an .aris recording, a folder of fan images, or a video")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--denoised", action="store_true", help="also write denoised.aris")
+    add_overwrite(parser)
+    add_settings(parser, "proposals", "pictures", "engine")
+
+
+def main(options: Namespace) -> None:
+    from edge.aris.writer import RecordingWriter
+    from edge.engines import open_backend
+    from edge.outputs.folder import OutputFolder, earlier_results
+    from edge.outputs.summary import summary, timing_rows
+    from edge.pipeline import Pipeline
+    from edge.sources import Recording, open_source
+    from edge.terminal import read_with_progress, show_table
+
+    settings = settings_from(options)
+    source = open_source(options.input, settings.pictures)
+    if options.denoised and not isinstance(source, Recording):
+        raise UserError(f"--denoised keeps a recording's headers, and {source.path} is no .aris recording")
+    replaced = [options.out, *earlier_results(options.out, options.overwrite)]
+    if source.path.resolve() in (path.resolve() for path in replaced):
+        raise UserError(f"results in {options.out} would replace or mix with the input: give another --out")
+    with ExitStack() as stack:
+        pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
+        stop = stack.enter_context(stop_request())
+        folder = OutputFolder(options.out, options.overwrite, pipeline)
+        writer = None
+        if options.denoised and isinstance(source, Recording):
+            writer = stack.enter_context(
+                closing(RecordingWriter(options.out / "denoised.aris", source.file_header))
+            )
+        start = time.perf_counter()
+        for frame in read_with_progress(source):
+            perception = pipeline.perceive(frame)
+            pipeline.chart(perception)
+            folder.add(perception.result)
+            if writer and frame.header:
+                writer.write(frame.header, perception.denoised.samples)
+            if stop.is_set():
+                break
+        count = pipeline.survey.frames
+        rate = count / (time.perf_counter() - start)
+        facts = {"Frames": f"{count} at {rate:.0f} a second; {source.damaged} damaged and skipped"}
+        if stop.is_set():
+            facts["Interrupted"] = "the results cover only those frames"
+        folder.finish(source.name, facts, source.warnings)
+    show_table(f"Results are in {options.out}", facts | summary(pipeline) | timing_rows(pipeline))
+    if stop.is_set():
+        raise KeyboardInterrupt

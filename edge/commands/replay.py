@@ -1,0 +1,54 @@
+"""Publish the frames of a recording, image folder or video at the sensor's pace."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edge.commands.options import add_endpoint, add_settings, positive, settings_from
+from edge.commands.stopping import stop_request
+
+if TYPE_CHECKING:
+    from edge.frame import Frame
+    from edge.sources import Source
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("input", type=Path, help="an .aris recording, a folder of fan images, or a video")
+    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
+    parser.add_argument("--loop", action="store_true", help="start again at the end, until stopped")
+    parser.add_argument("--rate", type=positive(float), metavar="HZ", help="in place of the recorded pace")
+    add_settings(parser, "pictures", "stream")
+
+
+def main(options: Namespace) -> None:
+    from edge.sources import open_source
+    from edge.stream.sender import send_frames
+    from edge.terminal import read_with_progress, show_table
+
+    settings = settings_from(options)
+    source = open_source(options.input, settings.pictures)
+    frames = _looped(source) if options.loop else read_with_progress(source)
+    with stop_request() as stop:
+        facts = send_frames(frames, source.name, settings.stream, stop, options.rate)
+    show_table(f"Replayed {source.name}", facts | {"Damaged": f"{source.damaged} skipped"})
+
+
+def _looped(source: "Source") -> Iterator["Frame"]:
+    """Index and time go on rising from lap to lap, as a sonar's would."""
+    from dataclasses import replace
+
+    from edge.frame import ARIS_FRAME_RATE
+    from edge.terminal import read_with_progress
+
+    frames = read_with_progress(source)  # warnings come once, after the first lap
+    indices, seconds = 0, 0.0
+    while first := next(frames, None):
+        last = first
+        for last in chain([first], frames):
+            yield replace(last, index=last.index + indices, time=last.time + seconds)
+        steps, span = last.index - first.index, last.time - first.time
+        indices += last.index + 1
+        seconds += span + span / steps if span > 0 else 1 / ARIS_FRAME_RATE
+        frames = iter(source)

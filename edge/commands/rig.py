@@ -1,0 +1,55 @@
+"""`run` and its companions as real child processes, on private sockets: the rig of `demo` and `bench`."""
+
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+from edge.errors import UserError
+
+
+class Rig(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="aris-edge-")))
+        self.frames, self.results = (f"ipc://{self.folder / name}" for name in ("frames", "results"))
+        self._children: dict[str, subprocess.Popen] = {}
+
+    def start(self, command: str, *arguments: str | Path, shown: bool = False) -> subprocess.Popen:
+        """Start a subcommand. Unless it is `shown`, its output is kept for `output` and for errors."""
+        out, err = (None if shown else self._log(command, stream) for stream in ("out", "err"))
+        # With `-m edge`, any edge.py in the working folder would run in our place.
+        launch = f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; import edge.__main__"
+        child = subprocess.Popen(
+            [sys.executable, "-c", launch, command, *map(str, arguments)], stdout=out, stderr=err
+        )
+        self._children[command] = self.enter_context(child)
+        self.callback(child.terminate)
+        return child
+
+    def start_run(self, *arguments: str | Path) -> subprocess.Popen:
+        return self.start("run", "--frames", self.frames, "--publish", self.results, "--once", *arguments)
+
+    def start_replay(self, recording: Path) -> subprocess.Popen:
+        return self.start("replay", recording.absolute(), "--publish", self.frames)
+
+    def running(self) -> bool:
+        """Whether any child still runs. Raises, with the child's own words, if one has failed."""
+        for command, child in self._children.items():
+            if child.poll():
+                log = self.folder / f"{command}.err"
+                words = (
+                    log.read_text().strip().rpartition("\n")[2].removeprefix("aris-edge: error: ")
+                    if log.exists()
+                    else ""
+                )
+                raise UserError(f"`{command}` failed: {words or f'exit status {child.returncode}'}")
+        return any(child.returncode is None for child in self._children.values())
+
+    def output(self, command: str) -> str:
+        return (self.folder / f"{command}.out").read_text()
+
+    def _log(self, command: str, stream: str) -> IO[bytes]:
+        return self.enter_context((self.folder / f"{command}.{stream}").open("wb"))

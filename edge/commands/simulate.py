@@ -1,0 +1,59 @@
+"""Simulate a dive: write it as an .aris recording with its truth, or publish it live."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from edge.commands.options import (
+    add_endpoint,
+    add_overwrite,
+    add_settings,
+    check_output_file,
+    positive,
+    settings_from,
+)
+from edge.commands.stopping import stop_request
+from edge.errors import UserError
+
+MAX_SECONDS = 86_400
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="the recording to write; without it, publish"
+    )
+    add_overwrite(parser)
+    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
+    parser.add_argument("--seconds", type=positive(float, MAX_SECONDS), default=20.0, help="(default: 20)")
+    parser.add_argument("--model", type=int, choices=(1200, 1800, 3000), default=3000, help="(default: 3000)")
+    parser.add_argument(
+        "--speckle", choices=("white", "correlated"), default="white", help="(default: white)"
+    )
+    parser.add_argument(
+        "--seed", type=positive(int), default=1, help="of seabed, track and noise (default: 1)"
+    )
+    add_settings(parser, "stream")
+
+
+def main(options: Namespace) -> None:
+    from edge.simulator.dive import SONARS, Dive
+    from edge.simulator.files import truth_paths, write_dive
+    from edge.stream.sender import send_frames
+    from edge.terminal import show_table, with_progress
+
+    sonar = SONARS[options.model]
+    dive = Dive(max(round(options.seconds * sonar.frame_rate), 1), sonar, options.speckle, options.seed)
+    if options.out:
+        if "stream.frames" in options:
+            raise UserError("give --out or --publish, not both")
+        for path in (options.out, *truth_paths(options.out)):
+            check_output_file(path, options.overwrite)
+        write_dive(dive, options.out)
+        facts = {"Recording": f"{options.out}, {dive.frames} frames"}
+        facts |= dict(
+            zip(("Clean frames", "Poses", "Objects"), map(str, truth_paths(options.out)), strict=True)
+        )
+    else:
+        frames = (ping.frame for ping in with_progress(dive, dive.frames, "simulating"))
+        with stop_request() as stop:
+            facts = send_frames(frames, "simulated dive", settings_from(options).stream, stop)
+    show_table(f"Simulated an ARIS {options.model}", facts)

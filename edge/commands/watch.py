@@ -1,0 +1,40 @@
+"""Subscribe to the results of `run`, as a live table or as JSON lines."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from edge.commands.options import add_settings, settings_from
+from edge.commands.stopping import stop_request
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("endpoint", nargs="?", metavar="ENDPOINT", help="(default: tcp://127.0.0.1:5601)")
+    parser.add_argument("--json", action="store_true", help="print a line a frame, as in frames.jsonl")
+    parser.add_argument("--once", action="store_true", help="stop when `run` stops")
+    add_settings(parser)
+
+
+def main(options: Namespace) -> None:
+    import msgspec
+
+    from edge.client import Client, Proposals
+    from edge.stream.monitor import Monitor
+    from edge.terminal import live_table, show_table
+
+    endpoint = options.endpoint or settings_from(options).stream.publish
+    monitor = Monitor(endpoint)
+    with (
+        stop_request() as stop,
+        Client(endpoint) as client,
+        live_table(monitor.rows, monitor.line, shown=not options.json) as refresh,
+    ):
+        while not (stop.is_set() or (options.once and monitor.stopped)):
+            message = client.receive(0.1)
+            if options.json and isinstance(message, Proposals):
+                sys.stdout.buffer.write(msgspec.json.encode(message.result) + b"\n")
+                sys.stdout.buffer.flush()
+            monitor.update(message)
+            refresh()
+    show_table(
+        "Watched", monitor.totals() | {"Malformed": f"{client.malformed} messages"}, stderr=options.json
+    )

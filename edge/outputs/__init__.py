@@ -1,0 +1,1 @@
+"""The files that `process`, `run --out` and `demo` write."""

@@ -1,0 +1,32 @@
+"""The summary of a run, for the terminal and the report."""
+
+import math
+from itertools import pairwise
+
+from edge.pipeline import Pipeline
+
+
+def summary(pipeline: Pipeline) -> dict[str, str]:
+    survey = pipeline.survey
+    segments = survey.largest_first()
+    registered = sum(len(segment.track) for segment in segments)
+    steps = (step for segment in segments for step in pairwise(pose[:2] for _, pose in segment.track))
+    rows = {
+        "Registered": f"{registered} frames in {len(segments)} segment{'s' * (len(segments) != 1)}, "
+        f"over {sum(math.dist(*step) for step in steps):.1f} m; {survey.frames - registered} not registered",
+        "Proposals": f"{survey.proposals / max(survey.frames, 1):.1f} a frame",
+        "Contacts": str(len(survey.contacts.confirmed())),
+    }
+    if assumed := survey.assumed_metres_per_px:
+        rows["Scale"] = f"assumed {assumed * 1000:g} mm a pixel: give --metres-per-px or --far-range"
+    rows["Back end"] = pipeline.backend.name
+    for role, model in (("Denoiser", pipeline.denoise.model), ("Proposer", pipeline.propose.model)):
+        rows[role] = f"{model.name}, {model.description.precision.upper()}"
+    return rows
+
+
+def timing_rows(pipeline: Pipeline) -> dict[str, str]:
+    return {
+        stage.capitalize(): f"p50 {median:.1f} ms, p99 {high:.1f} ms"
+        for stage, (median, high) in pipeline.timings.percentiles_ms().items()
+    }

@@ -1,0 +1,1 @@
+"""ZeroMQ: the messages, the sockets, and the loop that runs between them."""

@@ -1,0 +1,74 @@
+"""Receiving frames. The newest wins: older ones are dropped and counted, never queued."""
+
+import logging
+import time
+from typing import NamedTuple
+
+import numpy as np
+import zmq
+
+from edge.frame import Frame
+from edge.stream.messages import FRAME_TOPICS, SonarFrame, decode
+from edge.terminal import printable
+
+_MAX_DRAIN = 0.05  # seconds, so that a flood cannot keep the loop from its work
+
+
+class Arrival(NamedTuple):
+    frame: Frame
+    due: float
+    time: float
+
+
+class Inbox:
+    def __init__(self, socket: zmq.Socket) -> None:
+        self._socket = socket
+        self._latest: SonarFrame | None = None
+        self.dropped = 0
+        self.malformed = 0
+        self.ended = False
+
+    @property
+    def origin(self) -> str | None:
+        return self._latest.origin if self._latest else None
+
+    def newest(self, timeout: float) -> Arrival | None:
+        if not self._socket.poll(round(timeout * 1000)):
+            return None
+        arrived, deadline, newest = time.time(), time.monotonic() + _MAX_DRAIN, None
+        while time.monotonic() < deadline and self._socket.poll(0):
+            if message := self._receive():
+                self.dropped += newest is not None
+                newest = message
+        if newest is None:
+            return None
+        samples = np.frombuffer(newest.samples, np.uint8).reshape(newest.geometry.shape)
+        frame = Frame(
+            newest.index,
+            newest.time,
+            samples,
+            newest.geometry,
+            newest.altitude,
+            newest.header,
+            newest.source,
+            newest.pixels,
+        )
+        return Arrival(frame, newest.due, arrived)
+
+    def _receive(self) -> SonarFrame | None:
+        try:
+            message = decode(self._socket.recv_multipart(), FRAME_TOPICS)
+        except ValueError as reason:
+            self.malformed += 1
+            if self.malformed == 1:
+                logging.warning(
+                    "warning: ignored a message: %s. More are only counted", printable(str(reason)[:200])
+                )
+            return None
+        if not isinstance(message, SonarFrame):
+            self.ended = True
+            return None
+        if self._latest and self._latest.stream == message.stream:
+            self.dropped += max(message.sequence - self._latest.sequence - 1, 0)
+        self._latest, self.ended = message, False
+        return message

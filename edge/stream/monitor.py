@@ -1,0 +1,81 @@
+"""What a subscriber has seen of a run, put into words."""
+
+import logging
+import math
+import time
+
+from edge.stream.messages import Message, Proposals, Status, Tile
+
+STALE_AFTER = 2.0
+_SHOWN_PROPOSALS = 5
+
+
+class Monitor:
+    def __init__(self, endpoint: str) -> None:
+        self._endpoint = endpoint
+        self._heard = time.monotonic()
+        self._warned = False
+        self._status: Status | None = None
+        self._latest: Proposals | None = None
+        self._received = self._missed = self._tile_updates = 0
+
+    @property
+    def stopped(self) -> bool:
+        return self._status is not None and self._status.state == "stopped"
+
+    def update(self, message: Message | None) -> None:
+        if message:
+            self._heard, self._warned = time.monotonic(), False
+        elif not self._warned and not self.stopped and self._silence():
+            self._warned = True
+            logging.warning("no data from %s", self._endpoint)
+        if isinstance(message, Status):
+            self._status = message
+        elif isinstance(message, Tile):
+            self._tile_updates += 1
+        elif isinstance(message, Proposals):
+            if self._latest and self._latest.run == message.run:
+                self._missed += max(message.sequence - self._latest.sequence - 1, 0)
+            self._latest = message
+            self._received += 1
+
+    def rows(self) -> dict[str, str]:
+        """The present state. Nothing old is shown as if it were new."""
+        status = self._status
+        if silence := self._silence():
+            return {"State": f"NO DATA from {self._endpoint} for {silence:.0f} s"}
+        if status is None:
+            return {"State": f"listening to {self._endpoint}"}
+        rows = {"State": status.state + (f"; FAULT: {status.fault}" if status.fault else "")}
+        rows["Frames"] = f"{status.frames} at {status.rate:.1f} Hz, {status.dropped} dropped"
+        if status.latency_ms:
+            rows["Latency"] = "p50 {:.1f} ms, p99 {:.1f} ms".format(*status.latency_ms)
+        if self._latest and self._latest.run == status.run and status.state in ("tracking", "lost"):
+            fix, proposals = self._latest.result.pose, self._latest.result.proposals
+            if fix:
+                yaw = math.degrees(fix.yaw)
+                rows["Pose"] = f"x {fix.x:.2f} m, y {fix.y:.2f} m, yaw {yaw:.1f}°, segment {fix.segment}"
+            rows["Proposals"] = str(len(proposals))
+            for rank, proposal in enumerate(proposals[:_SHOWN_PROPOSALS], start=1):
+                side = "port" if proposal.bearing > 0 else "starboard"
+                place = f"{proposal.range:.2f} m, {abs(math.degrees(proposal.bearing)):.1f}° to {side}"
+                rows[f"  {rank}"] = f"{proposal.score:.2f} at {place}"
+        return rows
+
+    def line(self) -> str:
+        return " | ".join(f"{name}: {value}" for name, value in self.rows().items() if name[0] != " ")
+
+    def totals(self) -> dict[str, str]:
+        rows = {
+            "Received": f"{self._received} frames, {self._missed} missed, {self._tile_updates} tile updates"
+        }
+        if status := self._status:
+            rows["At the loop"] = (
+                f"{status.frames} frames, {status.dropped} dropped, {status.malformed} malformed"
+            )
+            rows["Back end"] = f"{status.backend}, {status.precision.upper()}"
+        return rows
+
+    def _silence(self) -> float:
+        silence = time.monotonic() - self._heard
+        return silence if silence > STALE_AFTER else 0.0

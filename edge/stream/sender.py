@@ -1,0 +1,50 @@
+"""Publishing frames at the pace at which the sonar made them."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import zmq
+
+from edge.config import StreamSettings
+from edge.frame import ARIS_FRAME_RATE, Frame
+from edge.stream.messages import End, SonarFrame, encode
+from edge.stream.sockets import publisher
+
+MAX_PAUSE = 5.0  # a longer gap between frames is a stopped recorder or a stepped clock, and is not replayed
+
+
+def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: str) -> SonarFrame:
+    fields: dict[str, Any] = vars(frame) | {"samples": frame.samples.tobytes()}
+    return SonarFrame(stream=stream, sequence=sequence, due=due, origin=origin, **fields)
+
+
+def send_frames(
+    frames: Iterable[Frame],
+    origin: str,
+    settings: StreamSettings,
+    stop: threading.Event,
+    rate: float | None = None,
+) -> dict[str, str]:
+    """Publish `frames` once someone subscribes, so that none is lost. Returns a summary."""
+    stream, sent, worst = uuid.uuid4().hex, 0, 0.0
+    with publisher(settings.frames, settings.open_to_network, zmq.XPUB) as socket:
+        if not socket.poll(1000):
+            logging.warning("waiting for `aris-edge run` to subscribe on %s", settings.frames)
+        while not (stop.is_set() or socket.poll(100)):
+            pass
+        due, step, previous = 0.0, 1 / (rate or ARIS_FRAME_RATE), 0.0
+        for frame in frames:
+            if sent and not rate and 0 < frame.time - previous <= MAX_PAUSE:
+                step = frame.time - previous
+            due, previous = due + step if sent else time.monotonic(), frame.time
+            if stop.wait(max(due - time.monotonic(), 0)):
+                break
+            lateness = time.monotonic() - due
+            socket.send_multipart(encode(frame_message(frame, stream, sent, time.time() - lateness, origin)))
+            sent, worst = sent + 1, max(worst, lateness)
+        socket.send_multipart(encode(End(stream=stream)))
+    return {"Frames": f"{sent} sent on {settings.frames}", "Pace": f"at most {worst * 1e3:.1f} ms late"}

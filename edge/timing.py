@@ -1,0 +1,29 @@
+"""How long each stage takes, frame by frame."""
+
+import time
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+class Timings:
+    def __init__(self) -> None:
+        self.seconds: dict[str, array] = defaultdict(lambda: array("f"))
+
+    @contextmanager
+    def __call__(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage].append(time.perf_counter() - start)
+
+    def percentiles_ms(self) -> dict[str, tuple[float, float]]:
+        """Each stage's p50 and p99."""
+        return {stage: p50_p99_ms(seconds) for stage, seconds in self.seconds.items()}
+
+
+def p50_p99_ms(seconds: "array | list[float]") -> tuple[float, float]:
+    median, high = np.percentile(seconds, (50, 99)) * 1e3
+    return round(float(median), 2), round(float(high), 2)

@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import pytest
+
+from edge.config import Settings, load_settings, settings_toml
+from edge.errors import UserError
+from tests.helpers import ROOT, refusal
+
+
+def test_options_override_the_file_which_may_come_from_windows(tmp_path):
+    path = tmp_path / "a.toml"
+    path.write_bytes(
+        b"\xef\xbb\xbf[proposals]\r\nthreshold = 0.2\r\nmax_proposals = 3\r\nmodel = 'own.onnx'\r\n"
+    )
+    proposals = load_settings(path, {"proposals": {"threshold": 0.7}}).proposals
+    assert (proposals.threshold, proposals.max_proposals, proposals.model) == (
+        0.7,
+        3,
+        str(tmp_path / "own.onnx"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"[proposals]\ntreshold = 0.2", "treshold"),
+        (b"[proposals]\nthreshold = 50", "proposals.threshold"),
+        (b"[proposals]\nthreshold = nan", "proposals.threshold"),
+        (b"[pictures]\nfan_fov_deg = 30", "give all of"),
+        (b"[engine\n", "line 1"),
+        ("[engine]".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, content, cause):
+    (tmp_path / "a.toml").write_bytes(content)
+    with pytest.raises(UserError, match=cause):
+        load_settings(tmp_path / "a.toml", {})
+
+
+def test_a_bad_option_is_refused_with_its_name():
+    assert "threshold" in refusal("run", "--threshold", 2)
+
+
+def test_the_reports_settings_read_back(tmp_path):
+    settings = load_settings(None, {"pictures": {"far_range": 9.0}})
+    (tmp_path / "a.toml").write_text(settings_toml(settings))
+    assert load_settings(tmp_path / "a.toml", {}) == settings
+
+
+def test_the_example_file_holds_the_defaults():
+    assert load_settings(ROOT / "systemd/aris-edge.toml", {}) == Settings()
+
+
+def test_help_and_the_client_load_nothing_heavy():
+    code = (
+        "import contextlib, sys, edge.client, edge.cli\n"
+        "with contextlib.suppress(SystemExit): edge.cli.main(['--help'])\n"
+        "assert not {'numba', 'onnx', 'onnxruntime', 'cv2'} & set(sys.modules)"
+    )
+    assert b"process" in subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)

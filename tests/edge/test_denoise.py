@@ -1,0 +1,43 @@
+import cv2
+import numpy as np
+import onnxruntime
+import pytest
+
+from bench.accuracy import denoising_psnr, read_runs
+from edge.engines.model import BUNDLED
+from edge.simulator.dive import SONARS, Dive
+
+
+def best_blur_error(ping):
+    blurs = (
+        cv2.GaussianBlur(ping.frame.samples, (0, 0), sigmaX=x, sigmaY=y) for x in (0.5, 1) for y in (1, 2, 3)
+    )
+    return min(error(blurred, ping) for blurred in blurs)
+
+
+def error(samples, ping):
+    return np.mean((samples - ping.clean.astype(float)) ** 2)
+
+
+@pytest.mark.parametrize("speckle", ["white", "correlated"])
+@pytest.mark.parametrize("model", SONARS)
+def test_it_beats_the_best_blur_on_simulated_speckle(denoise, speckle, model):
+    (ping,) = Dive(1, SONARS[model], speckle, seed=21)
+    assert error(denoise(ping.frame).samples, ping) < best_blur_error(ping)
+
+
+def test_it_beats_a_blur_on_real_frames(data, denoise):
+    methods = {
+        "blur": lambda frame: cv2.GaussianBlur(frame.samples, (0, 0), sigmaX=1, sigmaY=2),
+        "ours": lambda frame: denoise(frame).samples,
+    }
+    scores = denoising_psnr(read_runs(data / "watertank", "test").values(), methods)
+    assert scores["ours"] > scores["blur"] + 0.3
+
+
+@pytest.mark.parametrize("rows", [128, 256, 257, 488, 946, 2001])
+def test_strips_join_without_seams(denoise, rows):
+    raw = np.random.default_rng(rows).integers(40, 140, (rows, 64), np.uint8)
+    even = raw[None, None, : rows // 2 * 2] / np.float32(255)
+    whole = onnxruntime.InferenceSession(BUNDLED / "denoiser.onnx").run(None, {"image": even})[0][0, 0] * 255
+    np.testing.assert_allclose(denoise.guide(raw)[: rows - 14], whole[: rows - 14], atol=0.01)

@@ -1,0 +1,101 @@
+"""Each kernel against plain NumPy or OpenCV."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.aris.beams import beam_bearings
+from edge.config import Settings
+from edge.frame import Frame, Geometry
+from edge.kernels.guided import RADIUS, guided_filter
+from edge.kernels.nms import suppress
+from edge.pipeline import Pipeline
+from edge.stages.fan import FAN_SHAPE, fan_image
+from tests.helpers import ROOT, polar_at
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+@given(seeds, st.sampled_from([48, 64, 96, 128]), st.booleans(), st.floats(0, 8), st.integers(128, 1200))
+def test_scan_conversion_and_its_mask(seed, beams, telephoto, start, count):
+    samples = cv2.blur(np.random.default_rng(seed).integers(1, 256, (count, beams), np.uint8), (2, 2))
+    frame = Frame(0, 0.0, samples, Geometry(round(start, 2), 0.005, count, beam_bearings(beams, telephoto)))
+    fan = fan_image(frame)
+    rows, columns = np.indices(FAN_SHAPE) + 0.5
+    expected = polar_at(frame, fan.top - rows * fan.metres_per_px, (240 - columns) * fan.metres_per_px)
+    assert np.count_nonzero((expected > 0) != (fan.image > 0)) <= 2
+    assert np.percentile(np.abs(fan.image - expected), 99.99) < 2
+    # The whole fan fits, and fills the picture one way or the other.
+    _, _, width, height = cv2.boundingRect(fan.image)
+    assert width >= 474 or height >= 602
+    area = np.ptp(frame.geometry.bearings) / 2 * (frame.geometry.range_end**2 - frame.geometry.range_start**2)
+    assert np.count_nonzero(fan.image) * fan.metres_per_px**2 == pytest.approx(area, rel=0.02)
+
+
+@pytest.mark.parametrize("row", range(3000, 3007))
+def test_a_thin_echo_in_a_long_frame_is_never_skipped(row):
+    samples = np.zeros((4096, 128), np.uint8)
+    samples[row] = 255
+    fan = fan_image(Frame(0, 0.0, samples, Geometry(1.0, 0.003, 4096, beam_bearings(128, False))))
+    middle = fan.image[:, 240]
+    assert middle.max() > 15
+    assert fan.top - (middle.argmax() + 0.5) * fan.metres_per_px == pytest.approx(1 + row * 0.003, abs=0.02)
+
+
+def test_a_new_sound_speed_needs_no_new_table(pings):
+    frame = pings[0].frame
+    old = frame.geometry
+    faster = Geometry(old.range_start * 1.003, old.range_step * 1.003, old.sample_count, old.bearings)
+    before, after = fan_image(frame), fan_image(replace(frame, geometry=faster))
+    assert after.table is before.table
+    assert after.top == pytest.approx(before.top * 1.003)
+
+
+@given(seeds, st.integers(0, 300), st.floats(0.05, 0.9), st.integers(1, 50))
+def test_nms_agrees_with_opencv(seed, count, iou, limit):
+    rng = np.random.default_rng(seed)
+    corners, sizes = rng.uniform(0, 300, (count, 2)), rng.uniform(5, 120, (count, 2))
+    scores = rng.random(count, np.float32)
+    expected = cv2.dnn.NMSBoxes(np.hstack([corners, sizes]).tolist(), scores.tolist(), 0.25, iou)
+    kept = suppress(np.hstack([corners, corners + sizes]), scores, 0.25, iou, limit)
+    assert kept.tolist() == list(expected)[:limit]
+
+
+def test_nms_never_keeps_a_score_that_is_not_a_number():
+    boxes = np.array([[0, 0, 9, 9], [20, 20, 29, 29]], float)
+    assert suppress(boxes, np.array([np.nan, 0.7], np.float32), 0.5, 0.3, 5).tolist() == [1]
+
+
+@given(seeds, st.integers(1, 60), st.integers(1, 70), st.sampled_from([0.0, 100.0]))
+def test_guided_filter_agrees_with_its_definition(seed, rows, beams, salient):
+    rng = np.random.default_rng(seed)
+    raw = rng.integers(0, 256, (rows, beams), np.uint8)
+    guide = cv2.blur(raw.astype(np.float32), (3, 3))
+
+    def mean(image):
+        padded = np.pad(image.astype(float), RADIUS, "edge")
+        return np.lib.stride_tricks.sliding_window_view(padded, (2 * RADIUS + 1,) * 2).mean(axis=(2, 3))
+
+    variance = np.maximum(mean(guide.astype(float) ** 2) - mean(guide) ** 2, 1e-6)
+    gain = (mean(guide * raw) - mean(guide) * mean(raw)) / (variance + 4)
+    filtered = mean(gain) * guide + mean(mean(raw) - gain * mean(guide))
+    expected = np.clip(guide + variance / (variance + salient) * (filtered - guide), 0, 255)
+    out = np.empty_like(raw)
+    guided_filter(raw, guide, 4.0, salient, out)
+    np.testing.assert_allclose(out, expected, atol=0.6)
+
+
+def test_a_second_start_compiles_nothing(backend):
+    Pipeline(backend, Settings())
+    start = "from edge.pipeline import *; from edge.engines.cpu import *; Pipeline(CpuBackend(1), Settings())"
+    debug = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
+    log = subprocess.check_output([sys.executable, "-c", start], text=True, env=debug, cwd=ROOT)
+    assert "data loaded" in log
+    assert "data saved" not in log

@@ -1,0 +1,63 @@
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.outputs.mosaic_files import PREVIEW_SIDE, preview, write_tiff
+from edge.pose import Pose
+from edge.results import Fix
+from edge.stages.contacts import Contacts
+from edge.stages.mosaic import Mosaic
+from edge.stages.propose import proposal
+from tests.helpers import polar_at
+
+
+@settings(max_examples=20)
+@given(st.builds(Pose, st.floats(-300, 300), st.floats(-300, 300), st.floats(-3.2, 3.2)))
+def test_a_frame_is_painted_whole_at_its_pose_in_any_direction(pings, tmp_path_factory, pose):
+    frame, path = replace(pings[0].frame, altitude=0.0), tmp_path_factory.getbasetemp() / "mosaic.tif"
+    mosaic = Mosaic(frame)
+    assert sorted(mosaic.add(frame, pose)) == sorted(mosaic.tiles)
+    write_tiff(mosaic, path, scale_assumed=False)
+    painted = np.pad(cv2.imread(str(path), cv2.IMREAD_UNCHANGED), 50)
+    with tifffile.TiffFile(path) as tiff:
+        placing = json.loads(tiff.pages[0].description)
+    offsets = (np.moveaxis(np.indices(painted.shape), 0, -1) - 49.5) * placing["metres_per_px"]
+    points = pose.inverse().apply((placing["x_top"], placing["y_left"]) - offsets)
+    expected = polar_at(frame, points[..., 0], points[..., 1])
+    assert np.count_nonzero(np.abs(painted - expected) > 1) <= 3
+
+
+def test_looks_are_averaged(pings):
+    mosaic = Mosaic(pings[0].frame)
+    for level in (60, 120):
+        mosaic.add(replace(pings[0].frame, samples=np.full_like(pings[0].clean, level)), Pose())
+    assert set(np.unique(preview(mosaic).image)) == {0, 90}
+
+
+def test_a_long_diagonal_track_costs_its_length_and_not_its_bounding_box(pings, tmp_path):
+    mosaic = Mosaic(pings[0].frame)
+    for metres in range(0, 200, 10):
+        mosaic.add(pings[0].frame, Pose(-metres, metres))
+    assert len(mosaic.tiles) <= 20 * 12
+    assert PREVIEW_SIDE / 2.2 < max(preview(mosaic).image.shape) <= PREVIEW_SIDE
+    write_tiff(mosaic, tmp_path / "long.tif", scale_assumed=False)
+    assert (tmp_path / "long.tif").stat().st_size < 8e6
+
+
+def test_an_object_seen_from_many_poses_is_one_contact_on_the_seabed(pings):
+    contacts, spot = Contacts(), np.array([4.0, -0.3])
+    for frame, pose, _ in pings:
+        seen = pose.inverse().apply(spot)
+        x, y = seen * np.hypot(np.hypot(*seen), frame.altitude) / np.hypot(*seen)
+        boxes = [(x - 0.25, y - 0.25, x + 0.25, y + 0.25)] + [(2, 0, 2.5, 0.5)] * (frame.index == 5)
+        contacts.add(frame, Fix(*pose, 0), [proposal(0.8, box, None) for box in boxes])
+    (contact,) = contacts.confirmed()
+    assert (contact.x, contact.y, contact.sightings, contact.confidence) == pytest.approx(
+        (*spot, 40, 0.8), abs=1e-3
+    )

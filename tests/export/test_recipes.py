@@ -1,0 +1,77 @@
+"""The recipes, for a few steps on simulated images."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from edge.config import DenoiseSettings
+from edge.stages.denoise import Denoiser
+from edge.stages.fan import fan_image
+from export.labels import labelled_frames
+from tests.helpers import ROOT, fan_picture, save, succeeds
+
+
+@pytest.fixture(scope="module")
+def recipe():
+    pytest.importorskip("torch")
+    from export.recipes import objectness
+
+    return objectness
+
+
+@pytest.fixture(scope="module")
+def labels(pings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("set")
+    (folder / "train").mkdir()
+    for number in range(4):
+        picture = fan_picture(pings[number].frame)[0]
+        picture[100:130, 280:330] = 255
+        save(folder / f"train/{number}.png", picture)
+    coco = {
+        "images": [{"id": number, "file_name": f"{number}.png", "scene": 1} for number in range(4)],
+        "annotations": [
+            {"image_id": number, "category_id": 1, "bbox": [280, 100, 50, 30]} for number in range(3)
+        ],
+        "categories": [{"id": 1, "name": "block"}],
+    }
+    (folder / "train.json").write_text(json.dumps(coco))
+    return folder / "train.json"
+
+
+def train(name, labels, out, *options):
+    command = [sys.executable, "-m", f"export.recipes.{name}", labels, "--out", out, "--steps", "4", *options]
+    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
+    assert str(ROOT).encode() not in out.read_bytes()
+
+
+def test_targets_follow_the_papers_equation(recipe):
+    tensor = recipe.torch.tensor
+    shifts = tensor([[0.0, 0], [8, 0], [32, 0], [72, 0]])
+    small_label = tensor([[[0.0, 0, 40, 40], [np.nan] * 4]] * 4)
+    iou = recipe.best_iou(shifts, tensor([96.0] * 4), small_label)
+    assert iou.tolist() == pytest.approx([1, 88 / 104, 0.5, 24 / 168])
+    assert recipe.objectness(iou).tolist() == pytest.approx([1, 1, 0.5, 0])
+
+
+def test_labels_land_on_their_objects_in_the_fan_image(recipe, labels):
+    image = next(labelled_frames(labels))
+    fan = fan_image(image.frame)
+    ((x, y, _, _),) = recipe.fan_labels(image, fan)
+    assert np.argwhere(fan.image > 250).mean(axis=0) + 0.5 == pytest.approx((y, x), abs=1)
+
+
+def test_the_objectness_recipe_gives_a_model_that_exports(recipe, labels, tmp_path):
+    train("objectness", labels, tmp_path / "windows.onnx")
+    assert "96 × 96" in succeeds("export", tmp_path / "windows.onnx", "--out", tmp_path / "fcn.onnx").stdout
+
+
+@pytest.mark.parametrize("method", ["registered", "beams"])
+def test_the_denoiser_recipe_gives_a_model_that_the_loop_runs(
+    recipe, labels, tmp_path, backend, pings, method
+):
+    train("denoiser", labels, tmp_path / "own.onnx", "--dives", "1", "--method", method)
+    denoised = Denoiser(backend, DenoiseSettings(str(tmp_path / "own.onnx")))(pings[0].frame)
+    assert denoised.samples.mean() == pytest.approx(pings[0].clean.mean(), abs=15)

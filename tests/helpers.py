@@ -1,0 +1,62 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "edge"]
+
+
+def aris_edge(*arguments, **options):
+    options.setdefault("cwd", ROOT)
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def succeeds(*arguments, **options):
+    done = aris_edge(*arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def refusal(*arguments):
+    """The one line with which the command fails."""
+    done = aris_edge(*arguments)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("aris-edge: error: ")
+    return line
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def fan_picture(frame, metres_per_px=0.006, margin=20):
+    """A frame drawn as a sonar's own software would, with plain OpenCV. Also returns the apex."""
+    geometry = frame.geometry
+    far = geometry.range_end / metres_per_px
+    column, row = margin + round(far * np.sin(geometry.bearings[-1])), margin + round(far)
+    height = row - int(geometry.range_start / metres_per_px * np.cos(geometry.bearings[-1])) + margin
+    rows, columns = np.indices((height, 2 * column + 1))
+    x, y = (row - rows) * metres_per_px, (column - columns) * metres_per_px
+    return polar_at(frame, x, y).round().astype(np.uint8), (column, row)
+
+
+def polar_at(frame, x, y):
+    """Exact bilinear samples at points in the sonar's frame, and 0 outside the fan."""
+    geometry, levels = frame.geometry, frame.samples.astype(float)
+    sample = (np.hypot(x, y) - geometry.range_start) / geometry.range_step
+    beam = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)), -1, -1)
+    i, j = (
+        np.clip(at, 0, size - 2).astype(int) for at, size in zip((sample, beam), levels.shape, strict=True)
+    )
+    u, v = sample - i, beam - j
+    near, far = ((1 - v) * levels[k, j] + v * levels[k, j + 1] for k in (i, i + 1))
+    return np.where((beam >= 0) & (sample >= 0) & (sample <= len(levels) - 1), (1 - u) * near + u * far, 0)
+
+
+def save(path, picture):
+    path.write_bytes(cv2.imencode(path.suffix.lower(), picture)[1].tobytes())
