@@ -20,7 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> None:
     from calib.frames import sample_fans
     from calib.gate import MAX_ERROR, agreement
-    from calib.quantize import activation_ranges, quantized
+    from calib.quantize import quantized
+    from calib.ranges import activation_ranges, equalized
     from edge.engines.cpu import CpuBackend
     from edge.engines.model import load_model
     from edge.terminal import show_table
@@ -35,7 +36,8 @@ def main(options: Namespace) -> None:
     if len(fans) < _HELD_OUT:
         raise UserError(f"calibration needs at least {_HELD_OUT} frames, and has {len(fans)}")
     checking, calibrating = fans[: len(fans) // _HELD_OUT], fans[len(fans) // _HELD_OUT :]
-    int8 = quantized(model, activation_ranges(model, calibrating, settings.engine.threads))
+    even = equalized(model, calibrating, settings.engine.threads)
+    int8 = quantized(even, activation_ranges(even, calibrating, settings.engine.threads))
     result = agreement(model, int8, checking, backend)
     if not result.passed:
         raise UserError(f"INT8 moves scores by {result.high_error:.3f}, over {MAX_ERROR}, and was not saved")

@@ -1,36 +1,13 @@
-"""Gathering activation ranges inside the fan, and writing them as Q/DQ pairs that TensorRT accepts."""
+"""Writing activation ranges into a model as Q/DQ pairs that TensorRT accepts."""
 
-import cv2
 import numpy as np
 import onnx
 from msgspec.structs import replace
 from onnx import NodeProto, helper, numpy_helper
 
-from edge.engines.cpu import open_session
-from edge.engines.model import PIXELS, Model
-from edge.stages.fan import FAN_SHAPE, Fan
+from edge.engines.model import Model
 
-# Min-max ranges follow the one brightest echo, and leave too few levels for all else.
-_PERCENTILE = 99.999
 _LARGEST = 127
-
-
-def activation_ranges(model: Model, fans: list[Fan], threads: int) -> dict[str, float]:
-    """The magnitude that each convolution's input stays under, but for rare peaks."""
-    graph = model.for_pixels(FAN_SHAPE)
-    names = [node.input[0] for node in graph.graph.node if node.op_type == "Conv"]
-    graph.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
-    session = open_session(graph, threads, model.name)
-    peaks = {name: np.zeros(0, np.float32) for name in names}
-    for fan in fans:
-        for name, activation in zip(names, session.run(names, {PIXELS: fan.image[None, None]}), strict=True):
-            mask = cv2.resize(fan.table.mask, activation.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
-            inside = np.abs(activation[0][:, mask > 0]).ravel()
-            # Only the tail decides a high percentile, so only the tail is kept.
-            tail = int(inside.size * len(fans) * (1 - _PERCENTILE / 100)) + 1
-            pooled = np.concatenate([peaks[name], inside])
-            peaks[name] = np.partition(pooled, -tail)[-tail:].copy()
-    return {name: float(tail.min()) for name, tail in peaks.items()}
 
 
 def quantized(model: Model, ranges: dict[str, float]) -> Model:

@@ -13,9 +13,9 @@ from edge.frame import BEAM_COUNTS, Frame
 from edge.kernels.guided import guided_filter
 
 STRIP_ROWS = 256
-# In grey levels squared. Speckle left in the guide has a local variance of under 10, and objects of hundreds.
-GUIDE_EPS = 4.0
-SALIENT_VARIANCE = 100.0
+# In grey levels squared. Lower values bring back more detail, and with it more correlated speckle.
+GUIDE_EPS = 30.0
+SALIENT_VARIANCE = 400.0
 
 
 class Denoiser:

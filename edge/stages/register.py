@@ -10,7 +10,6 @@ from edge.kernels.align import compare
 from edge.pose import Pose
 from edge.stages.texture import Layer, Texture
 
-_ITERATIONS = 12
 _SETTLED_PX = 0.02
 _SEARCH_YAWS = np.radians(np.arange(-20, 21, 4))
 _SEARCH_SIZE = (128, 96)  # the coarsest layer, and room for shifts of over half its size
@@ -39,10 +38,15 @@ def search(reference: Texture, current: Texture) -> Match:
     return _align(reference[0], current[0], best.motion)
 
 
-def _align(reference: Layer, current: Layer, motion: Pose) -> Match:
+def unmoved(reference: Texture, current: Texture) -> Match:
+    """How well the two agree with no motion at all."""
+    return _align(reference[0], current[0], Pose(), iterations=1)._replace(motion=Pose())
+
+
+def _align(reference: Layer, current: Layer, motion: Pose, iterations: int = 12) -> Match:
     into_current = motion.inverse()
     correlation, shared = 0.0, 0
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         hessian, gradient, correlation, shared = compare(
             reference.points,
             current.image,

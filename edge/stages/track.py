@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from edge.frame import Frame
 from edge.pose import Pose
 from edge.results import Fix
-from edge.stages.register import Match, refine, search
+from edge.stages.register import Match, refine, search, unmoved
 from edge.stages.texture import Texture, texture
 
 _MIN_OVERLAP = 0.4
-# Unrelated textures correlate by under 0.1. One place with different objects on it can reach 0.5, so the
+# Unrelated textures correlate by under 0.1. One place with different objects on it can reach 0.55, so the
 # further a match lies from where the sonar should be, the better it must be.
-_MIN_CORRELATION, _JUMP_CORRELATION = 0.15, 0.5
-_JUMP = 0.12  # as a share of the far range
+_MIN_CORRELATION, _JUMP_CORRELATION = 0.15, 0.6
+_JUMP = 0.06  # as a share of the far range
 _SURE_CORRELATION = 0.35  # above this, a match near the prediction needs no wide search
+_AT_REST = 0.9
 _KEY_OVERLAP, _KEY_FADING = 0.8, 0.75
 _MAX_ZOOM = 2.0  # a segment's mosaic has one resolution, which frames must stay near
 
@@ -103,4 +104,8 @@ def _register(reference: _View, view: _View, predicted: Pose) -> Match | None:
     if not (matches[0].correlation >= _SURE_CORRELATION and believable(matches[0])):
         matches.append(search(reference.texture, view.texture))
     best = max(matches, key=lambda match: match.correlation * (match.overlap >= _MIN_OVERLAP))
+    if max(map(abs, guess)) < 1e-9:
+        # Drifting silt and fish would walk a fixed sonar about, so one at rest needs evidence to move.
+        rest = unmoved(reference.texture, view.texture)
+        best = rest if rest.correlation >= _AT_REST * best.correlation else best
     return best if believable(best) else None

@@ -77,7 +77,7 @@ def neighbor2neighbor_loss(network: nn.Module, frames: Tensor, pairing: str) -> 
 
 
 def main() -> None:
-    parser = recipe_options(__doc__, steps=12_000)
+    parser = recipe_options(__doc__, steps=5000)
     parser.add_argument("--method", choices=["registered", *_PAIRINGS], default="registered")
     parser.add_argument("--channels", type=int, default=16)
     parser.add_argument("--dives", type=int, default=45, help="simulated dives to add")

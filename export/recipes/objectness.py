@@ -14,6 +14,7 @@ from export.labels import Labelled, labelled_frames
 from export.recipes.training import DEVICE, INPUT_SCALE, LICENCE, optimise, recipe_options, save, uniform
 
 WINDOW = 96
+_BATCH = 64
 _PLACES_PER_IMAGE = 4096
 
 
@@ -83,30 +84,36 @@ class Windows:
         ticks = (torch.arange(WINDOW, device=DEVICE) + 0.5) / WINDOW - 0.5
         offsets = torch.stack(torch.meshgrid(ticks, ticks, indexing="xy"), dim=-1)
         points = centres[:, None, None] + offsets * (flips * sides[:, None])[:, None, None]
-        grid = points / torch.tensor(FAN_SHAPE[::-1], device=DEVICE) * 2 - 1
-        crops = nn.functional.grid_sample(self._images[chosen, None] * INPUT_SCALE, grid, align_corners=False)
+        limits = torch.tensor(FAN_SHAPE[::-1], device=DEVICE)
+        inside = ((points >= 0) & (points < limits)).all(-1)
+        columns, rows = (points * inside[..., None]).long().unbind(-1)
+        crops = (self._images[chosen[:, None, None], rows, columns] * inside)[:, None] * INPUT_SCALE
         # Users' gain and contrast differ from the tank's. Outside the fan stays black.
         contrast, gain = (
-            each[:, None, None, None] for each in (uniform(count, -0.4, 0.3).exp(), uniform(count, -0.1, 0.2))
+            each[:, None, None, None]
+            for each in (uniform(count, -0.9, 0.3).exp(), uniform(count, -0.12, 0.2))
         )
         relit = ((crops - 0.35) * contrast + 0.35 + gain).clamp(0, 1) * (crops * 12).clamp(max=1)
         return relit, objectness(best_iou(centres, sides, self._labels[chosen]))
 
 
 def main() -> None:
-    parser = recipe_options(__doc__, steps=8000)
+    parser = recipe_options(__doc__, steps=10_000)
     parser.add_argument("--denoiser", help="the denoiser that will run before it (default: the bundled one)")
+    parser.add_argument("--bfloat16", action="store_true", help="twice as fast, on hardware that has it")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     images = [image for image in labelled_frames(options.labels) if image.scene not in options.holdout]
     windows = Windows(images, Denoiser(CpuBackend(2), DenoiseSettings(options.denoiser)), options.seed)
-    network = published_network().to(DEVICE)
+    network = published_network().to(DEVICE, memory_format=torch.channels_last)
 
     def loss() -> Tensor:
-        crops, targets = windows(256)
-        return nn.functional.mse_loss(network(crops)[:, 0], targets)
+        crops, targets = windows(_BATCH)
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=options.bfloat16):
+            scores = network(crops)[:, 0]
+        return nn.functional.mse_loss(scores.float(), targets)
 
-    optimise(network, loss, options.steps, rate=2e-3)
+    optimise(network, loss, options.steps, rate=1e-3)
     description = Description(
         kind="window",
         input_scale=INPUT_SCALE,

@@ -6,7 +6,8 @@ import pytest
 from onnx import numpy_helper
 
 from calib.gate import agreement
-from calib.quantize import activation_ranges, quantized
+from calib.quantize import quantized
+from calib.ranges import activation_ranges, equalized
 from edge.engines.cpu_int8 import for_cpu
 from edge.engines.model import BUNDLED, PIXELS, load_model
 from edge.stages.fan import FAN_SHAPE, fan_image
@@ -55,6 +56,12 @@ def test_calibrate_writes_the_form_that_tensorrt_takes(fp32, recording, tmp_path
 def test_ranges_ignore_what_is_outside_the_fan(fp32, fans):
     glaring = [replace(fan, image=np.where(fan.table.mask, fan.image, 255).astype(np.uint8)) for fan in fans]
     assert activation_ranges(fp32, glaring, 2)["image"] == activation_ranges(fp32, fans, 2)["image"] < 0.95
+
+
+def test_equalizing_changes_no_score(fp32, fans, backend):
+    even = equalized(fp32, fans, 2)
+    assert even.graph != fp32.graph
+    assert agreement(fp32, even, fans, backend).high_error < 1e-4
 
 
 def test_the_gate_passes_the_bundled_model_and_fails_bad_ranges(fp32, int8, fans, backend):
