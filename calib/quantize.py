@@ -26,17 +26,19 @@ def quantized(model: Model, ranges: dict[str, float]) -> Model:
             helper.make_node("DequantizeLinear", [f"{tensor}_q", *constants], [f"{tensor}_dq"], axis=0),
         ]
 
+    def snap(name: str, step: np.ndarray) -> None:
+        """Stored already rounded, weights compress to a third, and every back end sees the same bias."""
+        rounded = np.rint(numpy_helper.to_array(weights[name]) / step) * step
+        weights[name].CopyFrom(numpy_helper.from_array(rounded, name))
+
     nodes = []
     for node in graph.graph.node:
         if node.op_type == "Conv":
-            kernels = numpy_helper.to_array(weights[node.input[1]])
-            scales = _scale(np.abs(kernels).max(axis=(1, 2, 3)))
-            # Storing the weights already rounded lets the file compress to a third.
-            rounded = np.rint(kernels / scales[:, None, None, None]) * scales[:, None, None, None]
-            weights[node.input[1]].CopyFrom(numpy_helper.from_array(rounded, node.input[1]))
-            nodes += round_trip(node.input[0], _scale(ranges[node.input[0]])) + round_trip(
-                node.input[1], scales
-            )
+            scale = _scale(ranges[node.input[0]])
+            scales = _scale(np.abs(numpy_helper.to_array(weights[node.input[1]])).max(axis=(1, 2, 3)))
+            snap(node.input[1], scales[:, None, None, None])
+            snap(node.input[2], scales * scale)
+            nodes += round_trip(node.input[0], scale) + round_trip(node.input[1], scales)
             node.input[:2] = [f"{name}_dq" for name in node.input[:2]]
         nodes.append(node)
     old = graph.graph

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -24,7 +25,8 @@ def activation_ranges(model: Model, fans: list[Fan], threads: int) -> dict[str, 
         # Only the tail decides a high percentile, so only the tail is kept.
         length = int(magnitudes.size * len(fans) * (1 - _PERCENTILE / 100)) + 1
         tails[name] = np.partition(np.append(magnitudes, tails.get(name, [])), -length)[-length:].copy()
-    return {name: float(tail.min()) for name, tail in tails.items()}
+    blank = dict(_conv_inputs(model, [_blank(fans[0])], threads))
+    return {name: float(max(tail.min(), blank[name].max())) for name, tail in tails.items()}
 
 
 def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
@@ -34,7 +36,7 @@ def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
     next layer amplifies it.
     """
     peaks: dict[str, np.ndarray] = {}
-    for name, magnitudes in _conv_inputs(model, fans, threads):
+    for name, magnitudes in _conv_inputs(model, [_blank(fans[0]), *fans], threads):
         peaks[name] = np.maximum(magnitudes.max(axis=1), peaks.get(name, 0))
     model = deepcopy(model)
     graph = model.graph.graph
@@ -57,6 +59,11 @@ def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
             rescale(maker.input[2], gains)
             rescale(conv.input[1], 1 / gains[:, None, None])
     return model
+
+
+def _blank(fan: Fan) -> Fan:
+    """Windows at the fan's edge take in its black surround, so the response to black must not be clipped."""
+    return replace(fan, image=np.zeros_like(fan.image))
 
 
 def _conv_inputs(model: Model, fans: list[Fan], threads: int) -> Iterator[tuple[str, np.ndarray]]:

@@ -7,6 +7,7 @@ from edge.pose import Pose
 from edge.results import Fix
 from edge.stages.contacts import Contacts
 from edge.stages.mosaic import Mosaic, TileKey
+from edge.stages.tiles import TileStore
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Segment:
 class Survey:
     def __init__(self) -> None:
         self.segments: dict[int, Segment] = {}
+        self._tiles = TileStore()
         self.contacts = Contacts()
         self.frames = 0
         self.proposals = 0
@@ -27,7 +29,7 @@ class Survey:
     def place(self, frame: Frame, fix: Fix) -> list[TileKey]:
         """Add a frame to its segment, and return the tiles that changed."""
         if fix.segment not in self.segments:
-            self.segments[fix.segment] = Segment(fix.segment, Mosaic(frame))
+            self.segments[fix.segment] = Segment(fix.segment, Mosaic(frame, self._tiles))
         segment = self.segments[fix.segment]
         segment.track.append((frame.time, fix.pose))
         return segment.mosaic.add(frame, fix.pose)

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from edge.commands.options import add_overwrite, add_settings, settings_from
-from edge.commands.stopping import stop_request
 from edge.errors import UserError
+from edge.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def main(options: Namespace) -> None:
         raise UserError(f"results in {options.out} would replace or mix with the input: give another --out")
     with ExitStack() as stack:
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
-        stop = stack.enter_context(stop_request())
+        stop = stack.enter_context(Stop())
         folder = OutputFolder(options.out, options.overwrite, pipeline)
         writer = None
         if options.denoised and isinstance(source, Recording):
@@ -50,14 +50,14 @@ def main(options: Namespace) -> None:
             folder.add(perception.result)
             if writer and frame.header:
                 writer.write(frame.header, perception.denoised.samples)
-            if stop.is_set():
+            if stop.requested:
                 break
         count = pipeline.survey.frames
         rate = count / (time.perf_counter() - start)
         facts = {"Frames": f"{count} at {rate:.0f} a second; {source.damaged} damaged and skipped"}
-        if stop.is_set():
+        if stop.requested:
             facts["Interrupted"] = "the results cover only those frames"
         folder.finish(source.name, facts, source.warnings)
     show_table(f"Results are in {options.out}", facts | summary(pipeline) | timing_rows(pipeline))
-    if stop.is_set():
+    if stop.requested:
         raise KeyboardInterrupt

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.commands.options import add_endpoint, add_settings, positive, settings_from
-from edge.commands.stopping import stop_request
+from edge.stopping import Stop
 
 if TYPE_CHECKING:
     from edge.frame import Frame
@@ -30,7 +30,7 @@ def main(options: Namespace) -> None:
     settings = settings_from(options)
     source = open_source(options.input, settings.pictures)
     frames = _looped(source) if options.loop else read_with_progress(source)
-    with stop_request() as stop:
+    with Stop() as stop:
         facts = send_frames(frames, source.name, settings.stream, stop, options.rate)
     show_table(f"Replayed {source.name}", facts | {"Damaged": f"{source.damaged} skipped"})
 

@@ -21,7 +21,7 @@ class Rig(ExitStack):
         """Start a subcommand. Unless it is `shown`, its output is kept for `output` and for errors."""
         out, err = (None if shown else self._log(command, stream) for stream in ("out", "err"))
         # With `-m edge`, any edge.py in the working folder would run in our place.
-        launch = f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}; import edge.__main__"
+        launch = "import sys; sys.path = [each for each in sys.path if each]; import edge.__main__"
         child = subprocess.Popen(
             [sys.executable, "-c", launch, command, *map(str, arguments)], stdout=out, stderr=err
         )

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from edge.commands.options import add_endpoint, add_overwrite, add_settings, settings_from
-from edge.commands.stopping import stop_request
+from edge.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def main(options: Namespace) -> None:
         # A full collection over numba's objects takes longer than a frame.
         gc.collect()
         gc.freeze()
-        stop = stack.enter_context(stop_request())
+        stop = stack.enter_context(Stop())
         # Subscribing only now tells the sender that frames can be kept up with.
         inbox = Inbox(stack.enter_context(subscriber(stream.frames)))
         folder = OutputFolder(options.out, options.overwrite, pipeline) if options.out else None

@@ -11,8 +11,8 @@ from edge.commands.options import (
     positive,
     settings_from,
 )
-from edge.commands.stopping import stop_request
 from edge.errors import UserError
+from edge.stopping import Stop
 
 MAX_SECONDS = 86_400
 
@@ -54,6 +54,6 @@ def main(options: Namespace) -> None:
         )
     else:
         frames = (ping.frame for ping in with_progress(dive, dive.frames, "simulating"))
-        with stop_request() as stop:
+        with Stop() as stop:
             facts = send_frames(frames, "simulated dive", settings_from(options).stream, stop)
     show_table(f"Simulated an ARIS {options.model}", facts)

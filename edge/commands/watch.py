@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from edge.commands.options import add_settings, settings_from
-from edge.commands.stopping import stop_request
+from edge.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,11 +24,11 @@ def main(options: Namespace) -> None:
     endpoint = options.endpoint or settings_from(options).stream.publish
     monitor = Monitor(endpoint)
     with (
-        stop_request() as stop,
+        Stop() as stop,
         Client(endpoint) as client,
         live_table(monitor.rows, monitor.line, shown=not options.json) as refresh,
     ):
-        while not (stop.is_set() or (options.once and monitor.stopped)):
+        while not (stop.requested or (options.once and monitor.stopped)):
             message = client.receive(0.1)
             if options.json and isinstance(message, Proposals):
                 sys.stdout.buffer.write(msgspec.json.encode(message.result) + b"\n")

@@ -95,9 +95,10 @@ class _Graph:
             ]
         else:
             self._replacements[out] = [integer_conv(feed.input[0], out, weights, 1)]
-        self._replacements[quantize.output[0]] = [
-            helper.make_node("Identity", quantize.input[:1], quantize.output)
-        ]
+        # The signed range's ceiling gives a GPU's results, and keeps AVX2's 16-bit sums from overflowing.
+        limits = self._zero, self._constant("signed_ceiling", np.uint8(127))
+        clip = helper.make_node("Clip", [quantize.input[0], *limits], quantize.output)
+        self._replacements[quantize.output[0]] = [clip]
 
     def commit(self) -> None:
         """Put the replacements in, and drop what the output no longer needs."""

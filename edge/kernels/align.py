@@ -6,6 +6,8 @@ import numpy as np
 
 from edge.kernels import kernel
 
+_FAINT = 0.08  # textures this weak are rounding and filter artefacts, and must not count as agreeing
+
 
 @kernel
 def pick_points(texture: np.ndarray, mask: np.ndarray, top: float, pitch: float, step: int) -> np.ndarray:
@@ -70,4 +72,5 @@ def compare(
         cross += value * seen
         count += 1
     hessian = np.array([[xx, xy, xw], [xy, yy, yw], [xw, yw, ww]])
-    return hessian, np.array([ex, ey, ew]), cross / math.sqrt(own * other + 1e-9), count
+    floor = _FAINT**2 * count + 1e-9
+    return hessian, np.array([ex, ey, ew]), cross / math.sqrt((own + floor) * (other + floor)), count

@@ -7,7 +7,7 @@ from edge.kernels.scan import Polar, locate
 
 LEVEL_SCALE = 256  # a tile keeps grey levels in 8.8 fixed point, so that small updates are not lost
 _LOOK_WEIGHT = 1024
-_MAX_WEIGHT = 12 * _LOOK_WEIGHT  # old looks fade once a spot has had this many good ones
+MAX_WEIGHT = 12 * _LOOK_WEIGHT  # old looks fade once a spot has had this many good ones
 
 
 @kernel
@@ -39,9 +39,9 @@ def paint(
             near = samples[i, j] * (1 - across) + samples[i, j + one] * across
             far = samples[i + one, j] * (1 - across) + samples[i + one, j + one] * across
             level = (near + along * (far - near)) * LEVEL_SCALE
-            weight = 1 + row_weights[i] * beam_weights[j] * _LOOK_WEIGHT
+            weight = 1 + np.int32(row_weights[i] * beam_weights[j] * _LOOK_WEIGHT)
             mean, total = tile[row, column, 0], tile[row, column, 1] + weight
             tile[row, column, 0] = np.int32(mean + (level - mean) * weight / total + 0.5)
-            tile[row, column, 1] = np.int32(min(total, _MAX_WEIGHT))
+            tile[row, column, 1] = np.int32(min(total, MAX_WEIGHT))
             touched = True
     return touched

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 import tifffile
 
-from edge.stages.mosaic import TILE, Mosaic
+from edge.stages.mosaic import Mosaic
+from edge.stages.tiles import TILE
 
 PREVIEW_SIDE = 2048
 _BIGTIFF_TILES = 50_000  # near 4 GiB, if none compressed

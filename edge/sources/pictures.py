@@ -80,8 +80,10 @@ class Video(Source):
 
 def read_grey(file: Path) -> np.ndarray:
     """An image as grey levels from 0 to 255."""
-    encoded = np.fromfile(file, np.uint8)
-    picture = cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE) if encoded.size else None
+    try:
+        picture = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_GRAYSCALE)
+    except cv2.error:  # empty, or past OpenCV's own limit of size
+        picture = None
     if picture is None:
         raise UserError(f"{file} is not an image that OpenCV can decode")
     return picture

@@ -4,43 +4,34 @@ It is laid out like a fan image. Pixel (row, column) has its top left corner at 
 y = -column × metres_per_px, and both can be negative.
 """
 
-import math
 from itertools import product
 
 import cv2
 import numpy as np
 
 from edge.frame import Frame
-from edge.kernels.paint import LEVEL_SCALE, paint
+from edge.kernels.paint import paint
 from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, seabed_table, thinned
+from edge.stages.tiles import TILE, TileStore, picture
 
-TILE = 256
 _FEATHER = 0.12  # the share of the beams, and of the range, over which a frame fades toward its edge
 
 TileKey = tuple[int, int]
 
 
 class Mosaic:
-    def __init__(self, first: Frame) -> None:
+    def __init__(self, first: Frame, store: TileStore) -> None:
         first = thinned(first, FAN_SHAPE[0])
         self.metres_per_px = seabed_table(first).pitch * first.geometry.range_step
-        self.tiles: dict[TileKey, np.ndarray] = {}
+        self.tiles: set[TileKey] = set()
+        self._store = store
 
     def add(self, frame: Frame, pose: Pose) -> list[TileKey]:
         """Blend a frame in, and return the tiles that changed."""
         frame = thinned(frame, FAN_SHAPE[0])
         table, step = seabed_table(frame), frame.geometry.range_step
-        bearings = np.array([frame.geometry.bearings[0], 0, frame.geometry.bearings[-1]])
-        directions = np.column_stack([np.cos(bearings), np.sin(bearings)])
-        outline = self.to_pixels(
-            pose.apply(step * np.vstack([table.near * directions, table.top * directions]))
-        )
-        bulge = table.top * step * (1 - math.cos(np.abs(bearings).max() / 2)) / self.metres_per_px + 1
-        low, high = (
-            np.floor(outline.min(axis=0) - bulge).astype(int),
-            np.ceil(outline.max(axis=0) + bulge).astype(int),
-        )
+        low, high = self._bounds(frame, pose)
         weights = _row_weights(frame.samples), _feather(frame.samples.shape[1])
         to_sonar = pose.inverse().matrix()[:2] / step
         changed = []
@@ -50,24 +41,24 @@ class Mosaic:
             corner = np.array([row, column]) * TILE
             (top, left), (bottom, right) = np.clip([low - corner, high - corner], 0, TILE).tolist()
             to_map = np.vstack([-self.metres_per_px * np.column_stack([np.eye(2), corner + 0.5]), [0, 0, 1]])
-            tile = self.tiles.get((row, column))
-            if tile is None:
-                tile = np.zeros((TILE, TILE, 2), np.uint16)
+            tile = self._store.get((self, row, column))
             if paint(
                 tile, to_sonar @ to_map, (top, bottom, left, right), table.polar, frame.samples, *weights
             ):
-                self.tiles[row, column] = tile
+                self._store.put((self, row, column), tile)
                 changed.append((row, column))
+        self.tiles.update(changed)
         return changed
 
-    def to_pixels(self, points: np.ndarray) -> np.ndarray:
-        """(x, y) points as (row, column)."""
-        return -points / self.metres_per_px
-
     def picture(self, key: TileKey) -> np.ndarray:
-        """A tile in grey levels. 0 is kept for where the sonar has not looked."""
-        mean, weight = cv2.split(self.tiles[key])
-        return np.maximum(cv2.convertScaleAbs(mean, alpha=1 / LEVEL_SCALE), weight > 0)
+        return picture(self._store.get((self, *key)))
+
+    def _bounds(self, frame: Frame, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """The first and end (row, column) of a box around the frame's footprint."""
+        table, bearings = seabed_table(frame), np.array(frame.geometry.bearings)
+        arc = np.column_stack([np.cos(bearings), np.sin(bearings)]) * frame.geometry.range_step
+        outline = -pose.apply(np.vstack([table.near * arc, table.top * arc])) / self.metres_per_px
+        return np.floor(outline.min(axis=0)).astype(int) - 1, np.ceil(outline.max(axis=0)).astype(int) + 1
 
 
 def _feather(length: int) -> np.ndarray:

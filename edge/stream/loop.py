@@ -1,7 +1,6 @@
 """The real-time loop: receive, perceive, publish, and only then touch the mosaic."""
 
 import logging
-import threading
 import time
 import uuid
 from array import array
@@ -12,6 +11,7 @@ import zmq
 from edge.outputs.folder import OutputFolder
 from edge.pipeline import Pipeline
 from edge.results import FrameResult
+from edge.stopping import Stop
 from edge.stream.inbox import Arrival, Inbox
 from edge.stream.messages import Message, Proposals, State, Status, encode
 from edge.stream.tile_feed import TileFeed
@@ -35,9 +35,9 @@ class Loop:
         self.latencies = array("f")
         self.fault: str | None = None
 
-    def run(self, stop: threading.Event, once: bool) -> None:
+    def run(self, stop: Stop, once: bool) -> None:
         next_status = 0.0
-        while not (stop.is_set() or (once and self._inbox.ended)):
+        while not (stop.requested or (once and self._inbox.ended)):
             if arrival := self._inbox.newest(_POLL):
                 self._handle(arrival)
             for tile in self._tiles.ready():

@@ -1,7 +1,6 @@
 """Publishing frames at the pace at which the sonar made them."""
 
 import logging
-import threading
 import time
 import uuid
 from collections.abc import Iterable
@@ -11,6 +10,7 @@ import zmq
 
 from edge.config import StreamSettings
 from edge.frame import ARIS_FRAME_RATE, Frame
+from edge.stopping import Stop
 from edge.stream.messages import End, SonarFrame, encode
 from edge.stream.sockets import publisher
 
@@ -26,7 +26,7 @@ def send_frames(
     frames: Iterable[Frame],
     origin: str,
     settings: StreamSettings,
-    stop: threading.Event,
+    stop: Stop,
     rate: float | None = None,
 ) -> dict[str, str]:
     """Publish `frames` once someone subscribes, so that none is lost. Returns a summary."""
@@ -34,14 +34,15 @@ def send_frames(
     with publisher(settings.frames, settings.open_to_network, zmq.XPUB) as socket:
         if not socket.poll(1000):
             logging.warning("waiting for `aris-edge run` to subscribe on %s", settings.frames)
-        while not (stop.is_set() or socket.poll(100)):
+        while not (stop.requested or socket.poll(100)):
             pass
         due, step, previous = 0.0, 1 / (rate or ARIS_FRAME_RATE), 0.0
         for frame in frames:
             if sent and not rate and 0 < frame.time - previous <= MAX_PAUSE:
                 step = frame.time - previous
             due, previous = due + step if sent else time.monotonic(), frame.time
-            if stop.wait(max(due - time.monotonic(), 0)):
+            stop.sleep_until(due)
+            if stop.requested:
                 break
             lateness = time.monotonic() - due
             socket.send_multipart(encode(frame_message(frame, stream, sent, time.time() - lateness, origin)))

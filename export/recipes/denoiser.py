@@ -77,23 +77,23 @@ def neighbor2neighbor_loss(network: nn.Module, frames: Tensor, pairing: str) -> 
 
 
 def main() -> None:
-    parser = recipe_options(__doc__, steps=5000)
+    parser = recipe_options(__doc__, steps=20_000)
     parser.add_argument("--method", choices=["registered", *_PAIRINGS], default="registered")
     parser.add_argument("--channels", type=int, default=16)
-    parser.add_argument("--dives", type=int, default=45, help="simulated dives to add")
+    parser.add_argument("--dives", type=int, default=90, help="simulated dives to add")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     images = [image for image in labelled_frames(options.labels) if image.scene not in options.holdout]
     real, simulated = Crops(real_pairs(images)), Crops(simulated_pairs(options.dives, options.seed))
-    network = Network(options.channels).to(DEVICE)
+    network = Network(options.channels)
 
     def loss() -> Tensor:
-        frames, targets = torch.cat([real(80), simulated(48)], dim=1)
+        frames, targets = torch.cat([real(32), simulated(32)], dim=1)
         if options.method == "registered":
             return 100 * registered_loss(network, frames, targets)
         return 100 * neighbor2neighbor_loss(network, frames, options.method)
 
-    optimise(network, loss, options.steps, rate=4e-3)
+    optimise(network, loss, options, rate=3e-3)
     reach = 2 * (_INNER_LAYERS + 2)
     description = Description(kind="denoiser", input_scale=INPUT_SCALE, licence=LICENCE, reach=reach)
     save(network, 64, dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC), description, options.out)

@@ -30,7 +30,7 @@ def real_pairs(images: list[Labelled]) -> list[Pair]:
 def simulated_pairs(dives: int, seed: int) -> list[Pair]:
     """Real training images all have correlated noise. These add native, white noise and other sonars."""
     pairs: list[Pair] = []
-    kinds = list(product(("white", "white", "correlated"), SONARS.values()))
+    kinds = list(product(("white", "correlated"), SONARS.values()))
     for number in range(dives):
         speckle, sonar = kinds[number % len(kinds)]
         dive = Dive(6, sonar, speckle, seed=10_000 + 1000 * seed + number, texture=0.7 + 0.2 * (number % 5))

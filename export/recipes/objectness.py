@@ -100,20 +100,17 @@ class Windows:
 def main() -> None:
     parser = recipe_options(__doc__, steps=10_000)
     parser.add_argument("--denoiser", help="the denoiser that will run before it (default: the bundled one)")
-    parser.add_argument("--bfloat16", action="store_true", help="twice as fast, on hardware that has it")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     images = [image for image in labelled_frames(options.labels) if image.scene not in options.holdout]
     windows = Windows(images, Denoiser(CpuBackend(2), DenoiseSettings(options.denoiser)), options.seed)
-    network = published_network().to(DEVICE, memory_format=torch.channels_last)
+    network = published_network()
 
     def loss() -> Tensor:
         crops, targets = windows(_BATCH)
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=options.bfloat16):
-            scores = network(crops)[:, 0]
-        return nn.functional.mse_loss(scores.float(), targets)
+        return nn.functional.mse_loss(network(crops)[:, 0].float(), targets)
 
-    optimise(network, loss, options.steps, rate=1e-3)
+    optimise(network, loss, options, rate=1e-3)
     description = Description(
         kind="window",
         input_scale=INPUT_SCALE,

@@ -20,16 +20,22 @@ def recipe_options(description: str | None, steps: int) -> argparse.ArgumentPars
     parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--holdout", type=int, nargs="*", default=[], help="scenes to keep for validation")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--bfloat16", action="store_true", help="twice as fast, on hardware that has it")
     return parser
 
 
-def optimise(network: torch.nn.Module, loss: Callable[[], torch.Tensor], steps: int, rate: float) -> None:
+def optimise(
+    network: torch.nn.Module, loss: Callable[[], torch.Tensor], options: argparse.Namespace, rate: float
+) -> None:
+    steps = options.steps
+    network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps)
     network.train()
     for step in range(steps):
         optimiser.zero_grad()
-        value = loss()
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=options.bfloat16):
+            value = loss()
         value.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()

@@ -55,7 +55,9 @@ def test_the_vendors_sample(data):
     np.testing.assert_allclose(np.diff([frame.time for frame in frames]), 0.153, atol=0.002)
 
 
-@pytest.mark.parametrize(("mode", "beams"), enumerate([48] * 2 + [96] * 3 + [64] * 3 + [128] * 4, start=1))
+@pytest.mark.parametrize(
+    ("mode", "beams"), list(enumerate([48] * 2 + [96] * 3 + [64] * 3 + [128] * 4, start=1))
+)
 @pytest.mark.parametrize("telephoto", [0, 1])
 def test_every_ping_mode_and_lens(pings, mode, beams, telephoto):
     bearings = frame_geometry(with_fields(pings[0].frame.header, PingMode=mode, LargeLens=telephoto)).bearings

@@ -35,7 +35,7 @@ def test_a_crate_gives_a_highlight_and_the_shadow_that_its_height_implies():
     front, back = np.hypot(2.85, 0.38), np.hypot(3.15, 0.42)
     assert ranges[change[:, beam] > 25][0] == pytest.approx(np.hypot(front, altitude - 0.15), abs=0.04)
     shadow_end = np.hypot(back * altitude / (altitude - 0.15), altitude)
-    assert ranges[change[:, beam] < -25][-1] == pytest.approx(shadow_end, abs=0.05)
+    assert ranges[change[:, beam] < -25][-1] == pytest.approx(shadow_end, abs=0.08)  # its edges are round
 
 
 def test_insonification_is_uneven():

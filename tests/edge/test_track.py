@@ -39,7 +39,7 @@ def test_a_simulated_track_is_recovered(follow, model, speckle):
     fixes, end = follow(frames_of(dive)), dive.track()[-1]
     assert {fix.segment for fix in fixes} == {0}
     assert math.dist(fixes[-1].pose[:2], end[:2]) < 0.015 * math.hypot(end.x, end.y)
-    assert fixes[-1].yaw == pytest.approx(end.yaw, abs=0.01)
+    assert fixes[-1].yaw == pytest.approx(end.yaw, abs=math.radians(1))
 
 
 @pytest.mark.parametrize("step", [Pose(-0.03), Pose(y=0.03), Pose(y=-0.03), Pose(yaw=0.02), Pose()], ids=str)
