@@ -46,7 +46,7 @@ def main(options: Namespace) -> None:
     if options.out:
         check_output_file(options.out, options.overwrite)
     with Rig() as rig:
-        recording = options.input or rig.folder / "simulated-dive.aris"
+        recording = options.input or rig.folder / "dive.aris"
         if not options.input:
             write_dive(Dive(max(round(options.seconds * Dive.sonar.frame_rate), 2), seed=2), recording)
             os.sync()  # or the disk would still be catching up during the timings

@@ -26,24 +26,30 @@ def quantized(model: Model, ranges: dict[str, float]) -> Model:
             helper.make_node("DequantizeLinear", [f"{tensor}_q", *constants], [f"{tensor}_dq"], axis=0),
         ]
 
-    def snap(name: str, step: np.ndarray) -> None:
-        """Stored already rounded, weights compress to a third, and every back end sees the same bias."""
-        rounded = np.rint(numpy_helper.to_array(weights[name]) / step) * step
-        weights[name].CopyFrom(numpy_helper.from_array(rounded, name))
+    def store(name: str, values: np.ndarray) -> None:
+        weights[name].CopyFrom(numpy_helper.from_array(values.astype(np.float32), name))
 
     nodes = []
     for node in graph.graph.node:
         if node.op_type == "Conv":
-            scale = _scale(ranges[node.input[0]])
-            scales = _scale(np.abs(numpy_helper.to_array(weights[node.input[1]])).max(axis=(1, 2, 3)))
-            snap(node.input[1], scales[:, None, None, None])
-            snap(node.input[2], scales * scale)
+            kernels, bias = (numpy_helper.to_array(weights[name]) for name in node.input[1:])
+            scale, scales = _scale(ranges[node.input[0]]), _scale(np.abs(kernels).max(axis=(1, 2, 3)))
+            # Stored already rounded, they are the same on every back end.
+            store(node.input[1], _rounded(kernels, scales[:, None, None, None]))
+            store(node.input[2], np.rint(bias / (scale * scales)) * (scale * scales))
             nodes += round_trip(node.input[0], scale) + round_trip(node.input[1], scales)
             node.input[:2] = [f"{name}_dq" for name in node.input[:2]]
         nodes.append(node)
     old = graph.graph
     old.CopyFrom(helper.make_graph(nodes, old.name, old.input, old.output, old.initializer))
     return Model(model.name, graph, replace(model.description, precision="int8"))
+
+
+def _rounded(kernels: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Round so that each kernel keeps its sum. On smooth images, an error in the sum shifts every output."""
+    running = np.cumsum((kernels / step).reshape(*kernels.shape[:2], -1), axis=-1, dtype=np.float64)
+    steps = np.diff(np.rint(running), prepend=0).clip(-_LARGEST, _LARGEST)
+    return steps.reshape(kernels.shape) * step
 
 
 def _scale(magnitude: np.ndarray | float) -> np.ndarray:

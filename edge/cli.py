@@ -10,6 +10,15 @@ from importlib.metadata import entry_points
 from edge import __version__
 from edge.errors import UserError
 
+_LIBRARY_DEFAULTS = {
+    # On images this small, these thread pools only fight the engines for cores.
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Damage is reported once, in our own words, and not by each decoder.
+    "OPENCV_LOG_LEVEL": "SILENT",
+    "OPENCV_FFMPEG_LOGLEVEL": "-8",
+}
+
 
 def main(arguments: list[str] | None = None) -> int:
     parser = ArgumentParser(prog="aris-edge", description="Perception for ARIS imaging sonars.")
@@ -22,9 +31,8 @@ def main(arguments: list[str] | None = None) -> int:
         subparser.set_defaults(main=command.main)
     options = parser.parse_args(arguments)
     logging.basicConfig(format="aris-edge: %(message)s")
-    # OpenCV's and BLAS's thread pools only fight the engines for cores on images this small.
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for name, value in _LIBRARY_DEFAULTS.items():
+        os.environ.setdefault(name, value)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options.main(options)
@@ -33,8 +41,11 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        cause = (
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else str(error)
+        )
         logging.error("error: %s", " ".join(cause.splitlines()))
         return 1
     return 0

@@ -12,7 +12,7 @@ from edge.stream.sockets import subscriber
 __all__ = ["Client", "Fix", "FrameResult", "Proposal", "Proposals", "Status", "Tile"]
 
 
-class Client(ExitStack):
+class Client:
     """Iterating yields `Proposals`, `Tile` and `Status` messages without end, across restarts of `run`."""
 
     def __init__(
@@ -20,13 +20,13 @@ class Client(ExitStack):
         endpoint: str = StreamSettings().publish,
         topics: Iterable[str] = ("proposals", "mosaic", "status"),
     ) -> None:
-        super().__init__()
         wanted = tuple(topic.encode() for topic in topics)
         if not set(wanted) <= set(RESULT_TOPICS):
             raise ValueError(
                 f"topics must be a list drawn from {[topic.decode() for topic in RESULT_TOPICS]}"
             )
-        self._socket = self.enter_context(subscriber(endpoint, wanted))
+        self._resources = ExitStack()
+        self._socket = self._resources.enter_context(subscriber(endpoint, wanted))
         self.malformed = 0
 
     def receive(self, timeout: float) -> Message | None:
@@ -45,3 +45,12 @@ class Client(ExitStack):
         while True:
             if message := self.receive(1.0):
                 yield message
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -8,6 +8,7 @@ from edge.frame import Geometry
 HEADER_SIZE = 1024
 VERSION = 0x05464444
 SIGNATURE = VERSION.to_bytes(4, "little")
+SIMULATED = b"Simulated by aris-edge"  # in the file header's free text
 SYSTEM_TYPES = {1800: 0, 3000: 1, 1200: 2}
 
 

@@ -3,8 +3,10 @@
 import logging
 import time
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from edge.commands.options import (
     add_overwrite,
@@ -36,21 +38,23 @@ def main(options: Namespace) -> None:
     out = options.out or next(
         path for n in count(1) if not (path := Path(f"demo-{n}".removesuffix("-1"))).exists()
     )
-    recording = out / "simulated-dive.aris"
+    recording = out / "dive.aris"
     earlier_results(out, options.overwrite)
     for path in (recording, *truth_paths(recording)):
         check_output_file(path, options.overwrite)
     with Rig() as rig:
-        logging.warning("starting. The first start compiles the kernels, and takes about half a minute")
-        rig.start_run(f"--out={out}", "--overwrite", *settings_arguments(options))
+        logging.warning("starting. The first start is slow, as it compiles the kernels")
+        run = rig.start_run(f"--out={out}", "--overwrite", *settings_arguments(options))
         write_dive(Dive(max(round(options.seconds * Dive.sonar.frame_rate), 1), seed=1), recording)
         with Client(rig.results, ["status"]) as client:
             while rig.running() and not client.receive(0.2):
                 pass
-        rig.start("watch", rig.results, "--once", shown=True)
-        time.sleep(1)  # for `watch` to subscribe
+        watch = rig.start("watch", rig.results, "--once", shown=True)
+        time.sleep(0.5)  # for `watch` to subscribe
         rig.start_replay(recording)
-        while rig.running():
+        while rig.running() and run.returncode is None:
             time.sleep(0.1)
+        with suppress(TimeoutExpired):  # it hears no end if it subscribed too late
+            watch.wait(2)
         print(rig.output("run"), end="")
     print(f"All of this is simulated. Open {(out / 'report.html').resolve().as_uri()}")

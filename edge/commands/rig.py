@@ -40,12 +40,9 @@ class Rig(ExitStack):
         for command, child in self._children.items():
             if child.poll():
                 log = self.folder / f"{command}.err"
-                words = (
-                    log.read_text().strip().rpartition("\n")[2].removeprefix("aris-edge: error: ")
-                    if log.exists()
-                    else ""
-                )
-                raise UserError(f"`{command}` failed: {words or f'exit status {child.returncode}'}")
+                lines = log.read_text().splitlines() if log.exists() else []
+                cause = lines[-1] if lines else f"exit status {child.returncode}"
+                raise UserError(f"`{command}` failed: {cause.removeprefix('aris-edge: error: ')}")
         return any(child.returncode is None for child in self._children.values())
 
     def output(self, command: str) -> str:

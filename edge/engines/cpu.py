@@ -23,7 +23,10 @@ def open_session(graph: onnx.ModelProto, threads: int, name: str) -> onnxruntime
 
 class CpuEngine:
     def __init__(self, model: Model, shape: tuple[int, int], threads: int) -> None:
-        self._session = open_session(for_cpu(model.for_pixels(shape), shape), threads, model.name)
+        graph = model.for_pixels(shape)
+        if model.description.precision == "int8":
+            graph = for_cpu(graph, shape)
+        self._session = open_session(graph, threads, model.name)
         self._binding = self._session.io_binding()
         self._output_name = self._session.get_outputs()[0].name
         self._input_shape = (1, 1, *shape)

@@ -15,7 +15,7 @@ _LANES = 4  # integer dot-product instructions take four channels at a time
 
 
 def for_cpu(model: onnx.ModelProto, shape: tuple[int, int]) -> onnx.ModelProto:
-    """Rewrite `model`, a graph for uint8 pixels of `shape`, in place. A float graph stays as it is."""
+    """Rewrite `model`, a calibrated graph for uint8 pixels of `shape`, in place."""
     graph = _Graph(model.graph)
     for quantize in [node for node in model.graph.node if node.op_type == "QuantizeLinear"]:
         source = graph.before_pools(quantize.input[0])
@@ -48,53 +48,28 @@ class _Graph:
         """Turn DQ, Conv, `relu` and `quantize` into one integer convolution."""
         conv = self._makers[relu.input[0]]
         feed = self._makers.get(conv.input[0])
-        if (
-            conv.op_type != "Conv"
-            or not feed
-            or feed.op_type != "DequantizeLinear"
-            or feed.input[2] != self._zero
-        ):
+        if conv.op_type != "Conv" or not feed or feed.input[2] != self._zero:
             return
-        floats, scales = (
-            self._weights[name] for name in self._makers[self._makers[conv.input[1]].input[0]].input[:2]
-        )
+        weight_quantize = self._makers[self._makers[conv.input[1]].input[0]]
+        floats, scales = (self._weights[name] for name in weight_quantize.input[:2])
         weights = np.rint(floats / scales[:, None, None, None]).astype(np.int8)
-        bias = np.rint(self._weights[conv.input[2]] / (scales * self._weights[feed.input[1]])).astype(
-            np.int32
-        )
+        bias = np.rint(self._weights[conv.input[2]] / (scales * self._weights[feed.input[1]]))
         attributes = {each.name: helper.get_attribute_value(each) for each in conv.attribute}
         attributes.pop("kernel_shape", None)  # the weights give it, folded or not
-        out = relu.output[0]
-
-        def integer_conv(source: str, target: str, kernels: np.ndarray, copies: int) -> NodeProto:
-            inputs = [
-                *(source, feed.input[1], self._zero),
-                self._constant(f"{out}_weights", kernels),
-                self._constant(f"{out}_scales", np.tile(scales, copies)),
-                self._constant(f"{out}_zeros", np.zeros(len(kernels), np.int8)),
-                *(quantize.input[1], self._zero),
-                self._constant(f"{out}_bias", np.tile(bias, copies)),
-            ]
-            return helper.make_node("QLinearConv", inputs, [target], **attributes)
-
         reads_pixels = self._makers[self._makers[feed.input[0]].input[0]].name == SCALED_PIXELS
         dense = all(set(attributes.get(name, [1])) == {1} for name in ("strides", "dilations"))
-        if reads_pixels and dense and weights.shape[3] % _LANES == 1 and shape[1] % _LANES == 0:
-            # One channel would leave the integer instructions three quarters idle. Viewing each four
-            # columns as four channels fills them, and makes this layer four times faster.
-            channels, _, height, width = weights.shape
-            self._replacements[out] = [
-                self._reshape(feed.input[0], f"{out}_a", (1, shape[0], -1, _LANES)),
-                helper.make_node("Transpose", [f"{out}_a"], [f"{out}_b"], perm=[0, 3, 1, 2]),
-                integer_conv(f"{out}_b", f"{out}_c", _folded(weights), _LANES),
-                helper.make_node("Transpose", [f"{out}_c"], [f"{out}_d"], perm=[0, 2, 3, 1]),
-                self._reshape(
-                    f"{out}_d", f"{out}_e", (1, shape[0] - height + 1, shape[1] - width + 1, channels)
-                ),
-                helper.make_node("Transpose", [f"{out}_e"], [out], perm=[0, 3, 1, 2]),
-            ]
-        else:
-            self._replacements[out] = [integer_conv(feed.input[0], out, weights, 1)]
+        folds = reads_pixels and dense and weights.shape[3] % _LANES == 1 and shape[1] % _LANES == 0
+        out, copies = relu.output[0], _LANES if folds else 1
+        inputs = [
+            *(feed.input[0], feed.input[1], self._zero),
+            self._constant(f"{out}_weights", _folded(weights) if folds else weights),
+            self._constant(f"{out}_scales", np.tile(scales, copies)),
+            self._constant(f"{out}_zeros", np.zeros(len(weights) * copies, np.int8)),
+            *(quantize.input[1], self._zero),
+            self._constant(f"{out}_bias", np.tile(bias.astype(np.int32), copies)),
+        ]
+        fused = helper.make_node("QLinearConv", inputs, [out], **attributes)
+        self._replacements[out] = self._in_lanes(fused, shape, weights.shape) if folds else [fused]
         # The signed range's ceiling gives a GPU's results, and keeps AVX2's 16-bit sums from overflowing.
         limits = self._zero, self._constant("signed_ceiling", np.uint8(127))
         clip = helper.make_node("Clip", [quantize.input[0], *limits], quantize.output)
@@ -114,6 +89,23 @@ class _Graph:
         self._graph.CopyFrom(
             helper.make_graph(kept[::-1], "cpu", self._graph.input, self._graph.output, weights)
         )
+
+    def _in_lanes(self, conv: NodeProto, shape: tuple[int, int], kernels: tuple[int, ...]) -> list[NodeProto]:
+        """Show a folded `conv` each four columns as four channels, and unfold its output.
+
+        One channel would leave the integer instructions three quarters idle. onnxruntime keeps channels
+        last, so these reshapes and transposes move no data.
+        """
+        (channels, _, height, width), source, out = kernels, conv.input[0], conv.output[0]
+        conv.input[0], conv.output[0] = f"{out}_b", f"{out}_c"
+        return [
+            self._reshape(source, f"{out}_a", (1, shape[0], -1, _LANES)),
+            helper.make_node("Transpose", [f"{out}_a"], [f"{out}_b"], perm=[0, 3, 1, 2]),
+            conv,
+            helper.make_node("Transpose", [f"{out}_c"], [f"{out}_d"], perm=[0, 2, 3, 1]),
+            self._reshape(f"{out}_d", f"{out}_e", (1, shape[0] - height + 1, shape[1] - width + 1, channels)),
+            helper.make_node("Transpose", [f"{out}_e"], [out], perm=[0, 3, 1, 2]),
+        ]
 
     def _readers(self, tensor: str) -> list[NodeProto]:
         return [node for node in self._graph.node if tensor in node.input]

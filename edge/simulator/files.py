@@ -5,13 +5,13 @@ from pathlib import Path
 
 import msgspec
 
-from edge.aris.header import FILE_HEADER, HEADER_SIZE, with_fields
+from edge.aris.header import FILE_HEADER, HEADER_SIZE, SIMULATED, with_fields
 from edge.aris.writer import RecordingWriter
 from edge.outputs.tum import write_tum
 from edge.simulator.dive import Dive
 from edge.terminal import with_progress
 
-_FILE_HEADER = with_fields(bytes(HEADER_SIZE), FILE_HEADER, strHeaderID=b"Simulated by aris-edge")
+_FILE_HEADER = with_fields(bytes(HEADER_SIZE), FILE_HEADER, strHeaderID=SIMULATED)
 
 
 def truth_paths(recording: Path) -> tuple[Path, Path, Path]:

@@ -13,6 +13,7 @@ from edge.aris.header import (
     FRAME_SIGNATURE_OFFSET,
     HEADER_SIZE,
     SIGNATURE,
+    SIMULATED,
     frame_geometry,
     read_fields,
 )
@@ -29,6 +30,8 @@ class Recording(Source):
         with path.open("rb") as file:
             self.file_header = file.read(HEADER_SIZE)
             self._shape = self._find_shape(file.fileno())
+        if read_fields(self.file_header, FILE_HEADER)["strHeaderID"] == SIMULATED:
+            self.name += " (simulated)"
         self._frame_size = HEADER_SIZE + self._shape[0] * self._shape[1]
         # The file header's own count is unreliable.
         self.expected_frames = (path.stat().st_size - HEADER_SIZE) // self._frame_size

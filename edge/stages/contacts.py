@@ -11,7 +11,7 @@ from edge.results import Fix, Proposal
 from edge.stages.fan import seabed_altitude
 
 MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
-_GATE = 0.6  # how far a sighting may lie from its contact, as a share of the contact's size
+_GATE = 0.9  # how far a sighting may lie from its contact, as a share of the contact's size
 
 
 @dataclass

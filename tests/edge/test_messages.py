@@ -1,6 +1,8 @@
 """Decoding frames, and choosing among them, over real sockets."""
 
+import errno
 import time
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -9,12 +11,15 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge.client import Client
 from edge.config import Settings
 from edge.errors import UserError
 from edge.frame import Frame, Geometry
 from edge.pipeline import Pipeline
+from edge.stopping import Stop
 from edge.stream.inbox import Inbox
-from edge.stream.messages import FRAME_TOPICS, decode, encode
+from edge.stream.loop import Loop
+from edge.stream.messages import FRAME_TOPICS, End, decode, encode
 from edge.stream.sender import frame_message
 from edge.stream.sockets import publisher, subscriber
 
@@ -101,3 +106,24 @@ def test_the_defaults_are_loopback():
     assert all(
         each.startswith("tcp://127.0.0.1:") for each in (Settings().stream.frames, Settings().stream.publish)
     )
+
+
+def test_a_full_disk_is_a_fault_in_the_status_and_proposals_go_on(pipeline, pings, tmp_path):
+    def full(result):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    frames, results = f"ipc://{tmp_path}/frames", f"ipc://{tmp_path}/results"
+    with (
+        publisher(frames, False, zmq.XPUB) as sender,
+        subscriber(frames) as inlet,
+        publisher(results, False, zmq.XPUB) as outlet,
+        Client(results, ["status"]) as client,
+    ):
+        assert sender.poll(5000)
+        assert outlet.poll(5000)
+        for message in (frame_message(pings[0].frame, "a", 0, 0.0, "test"), End(stream="a")):
+            sender.send_multipart(encode(message))
+        Loop(pipeline, Inbox(inlet), outlet, SimpleNamespace(add=full)).run(Stop(), once=True)
+        status = next(status for status in client if status.state == "stopped")
+    assert status.frames == 1
+    assert "No space left" in status.fault

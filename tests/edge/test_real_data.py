@@ -54,5 +54,6 @@ def test_a_sonar_on_a_fixed_mount_stays_put(data, perceive):
     np.testing.assert_allclose([(*fix.pose, fix.segment) for fix in fixes], 0, atol=0.01)
 
 
-def test_the_vendors_sample_is_tracked(data, perceive):
-    assert [each.result.pose.segment for each in perceive(data / "aris-sdk/sample.aris")] == [0] * 6
+def test_drifting_clutter_does_not_move_the_vendors_fixed_sonar(data, perceive):
+    fixes = [each.result.pose for each in perceive(data / "aris-sdk/sample.aris")]
+    np.testing.assert_allclose([(*fix.pose, fix.segment) for fix in fixes], np.zeros((6, 4)), atol=0.05)
