@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -15,6 +14,8 @@ from edge.terminal import with_progress
 
 # Min-max ranges follow the one brightest echo, and leave too few levels for all else.
 _PERCENTILE = 99.999
+# Windows at the fan's edge see the step to black, and clipping the response to it moves their scores.
+_RIM_PX = 8
 _SCALE_FREE = ("Relu", "LeakyRelu", "MaxPool", "AveragePool")  # f(a x) = a f(x), for a > 0
 
 
@@ -25,8 +26,7 @@ def activation_ranges(model: Model, fans: list[Fan], threads: int) -> dict[str, 
         # Only the tail decides a high percentile, so only the tail is kept.
         length = int(magnitudes.size * len(fans) * (1 - _PERCENTILE / 100)) + 1
         tails[name] = np.partition(np.append(magnitudes, tails.get(name, [])), -length)[-length:].copy()
-    blank = dict(_conv_inputs(model, [_blank(fans[0])], threads))
-    return {name: float(max(tail.min(), blank[name].max())) for name, tail in tails.items()}
+    return {name: float(tail.min()) for name, tail in tails.items()}
 
 
 def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
@@ -36,7 +36,7 @@ def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
     next layer amplifies it.
     """
     peaks: dict[str, np.ndarray] = {}
-    for name, magnitudes in _conv_inputs(model, [_blank(fans[0]), *fans], threads):
+    for name, magnitudes in _conv_inputs(model, fans, threads):
         peaks[name] = np.maximum(magnitudes.max(axis=1), peaks.get(name, 0))
     model = deepcopy(model)
     graph = model.graph.graph
@@ -61,11 +61,6 @@ def equalized(model: Model, fans: list[Fan], threads: int) -> Model:
     return model
 
 
-def _blank(fan: Fan) -> Fan:
-    """Windows at the fan's edge take in its black surround, so the response to black must not be clipped."""
-    return replace(fan, image=np.zeros_like(fan.image))
-
-
 def _conv_inputs(model: Model, fans: list[Fan], threads: int) -> Iterator[tuple[str, np.ndarray]]:
     """For each fan and convolution: its input's name, and magnitudes as channels × places in the fan."""
     graph = model.for_pixels(FAN_SHAPE)
@@ -73,6 +68,7 @@ def _conv_inputs(model: Model, fans: list[Fan], threads: int) -> Iterator[tuple[
     graph.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
     session = open_session(graph, threads, model.name)
     for fan in with_progress(fans, len(fans), "gathering ranges"):
+        region = cv2.dilate(fan.table.mask, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
         for name, activation in zip(names, session.run(names, {PIXELS: fan.image[None, None]}), strict=True):
-            mask = cv2.resize(fan.table.mask, activation.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
+            mask = cv2.resize(region, activation.shape[:1:-1], interpolation=cv2.INTER_NEAREST)
             yield name, np.abs(activation[0][:, mask > 0])

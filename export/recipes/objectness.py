@@ -91,14 +91,14 @@ class Windows:
         # Users' gain and contrast differ from the tank's. Outside the fan stays black.
         contrast, gain = (
             each[:, None, None, None]
-            for each in (uniform(count, -0.9, 0.3).exp(), uniform(count, -0.12, 0.2))
+            for each in (uniform(count, -0.4, 0.3).exp(), uniform(count, -0.12, 0.2))
         )
         relit = ((crops - 0.35) * contrast + 0.35 + gain).clamp(0, 1) * (crops * 12).clamp(max=1)
         return relit, objectness(best_iou(centres, sides, self._labels[chosen]))
 
 
 def main() -> None:
-    parser = recipe_options(__doc__, steps=10_000)
+    parser = recipe_options(__doc__, steps=7000)
     parser.add_argument("--denoiser", help="the denoiser that will run before it (default: the bundled one)")
     options = parser.parse_args()
     torch.manual_seed(options.seed)

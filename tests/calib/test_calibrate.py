@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -54,7 +55,8 @@ def test_calibrate_writes_the_form_that_tensorrt_takes(fp32, recording, tmp_path
 
 
 def test_ranges_ignore_what_is_outside_the_fan(fp32, fans):
-    glaring = [replace(fan, image=np.where(fan.table.mask, fan.image, 255).astype(np.uint8)) for fan in fans]
+    far_outside = cv2.distanceTransform(1 - fans[0].table.mask, cv2.DIST_C, 3) > 10
+    glaring = [replace(fan, image=np.where(far_outside, 255, fan.image).astype(np.uint8)) for fan in fans]
     assert activation_ranges(fp32, glaring, 2)["image"] == activation_ranges(fp32, fans, 2)["image"] < 0.95
 
 
