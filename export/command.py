@@ -10,7 +10,9 @@ from edge.errors import UserError
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="an ONNX model that gives one score for one window")
     add_output_file(parser)
-    parser.add_argument("--stride", type=positive(int), metavar="PX", help="between windows (default: 8)")
+    parser.add_argument(
+        "--stride", type=positive(int, 256), metavar="PX", help="between windows (default: 8)"
+    )
     parser.add_argument(
         "--input-scale",
         type=positive(float),

@@ -11,8 +11,9 @@ def summary(pipeline: Pipeline) -> dict[str, str]:
     segments = survey.largest_first()
     registered = sum(len(segment.track) for segment in segments)
     steps = (step for segment in segments for step in pairwise(pose[:2] for _, pose in segment.track))
+    plural = "s" * (len(segments) != 1)
     rows = {
-        "Registered": f"{registered} frames in {len(segments)} segment{'s' * (len(segments) != 1)}, "
+        "Registered": f"{registered} of {survey.frames} frames in {len(segments)} segment{plural}, "
         f"over {sum(math.dist(*step) for step in steps):.1f} m; {survey.frames - registered} not registered",
         "Proposals": f"{survey.proposals / max(survey.frames, 1):.1f} a frame",
         "Contacts": str(len(survey.contacts.confirmed())),

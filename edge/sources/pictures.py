@@ -77,17 +77,22 @@ class Video(Source):
 def read_grey(file: Path) -> np.ndarray:
     """An image as grey levels from 0 to 255."""
     try:
-        picture = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_GRAYSCALE)
+        picture = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR)
     except cv2.error:  # empty, or past OpenCV's own limit of size
         picture = None
     if picture is None:
         raise UserError(f"{file} is not an image that OpenCV can decode")
-    return picture
+    return _grey(picture)
 
 
 def _pictures(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:
     while (picture := capture.read()[1]) is not None:
-        yield cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
+        yield _grey(picture)
+
+
+def _grey(picture: np.ndarray) -> np.ndarray:
+    """The mean of the channels. Luminance would nearly blank the blue palettes that sonar viewers use."""
+    return cv2.transform(picture, np.full((1, 3), 1 / 3))
 
 
 def _natural_order(file: Path) -> tuple[list[str | int], str]:

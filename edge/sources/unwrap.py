@@ -36,6 +36,9 @@ class Unwrapper:
         angles = np.clip(bearings, -limit, limit)
         self._columns = (fan.apex_column - radii * np.sin(angles)).astype(np.float32)
         self._rows = (fan.apex_row - radii * np.cos(angles)).astype(np.float32)
+        across, down = (np.abs(self._columns / shape[1] - 0.5), np.abs(self._rows / shape[0] - 0.5))
+        if np.mean(np.maximum(across, down) <= 0.5) < 0.5:
+            raise ValueError(f"most of the fan lies outside its {shape[1]} × {shape[0]} pixels")
         self._averaging = 2 * int(step / 2) + 1
 
     def __call__(self, picture: np.ndarray, index: int, time: float, source: str | None) -> Frame:

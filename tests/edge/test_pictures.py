@@ -105,3 +105,17 @@ def test_a_video_keeps_its_own_rate_and_warns_when_cut_off(tmp_path, pings, draw
     source = open_source(path, PictureSettings())
     assert 4 <= len(list(source)) <= 6
     assert "cut off" in source.warnings[0]
+
+
+def test_a_blue_palette_keeps_its_fan_and_the_order_of_its_levels(tmp_path, drawn):
+    save(tmp_path / "1.png", drawn[0])
+    save(tmp_path / "2.png", np.dstack([drawn[0] // 2, np.zeros((*drawn[0].shape, 2), np.uint8)]))
+    (grey,), (blue,) = (open_source(tmp_path / name, PictureSettings()) for name in ("1.png", "2.png"))
+    assert blue.geometry.range_end == pytest.approx(grey.geometry.range_end, abs=0.01)
+    assert blue.samples.mean() == pytest.approx(grey.samples.mean() / 6, abs=0.5)
+
+
+def test_a_given_fan_that_misses_the_picture_is_refused(tmp_path, drawn):
+    save(tmp_path / "a.png", drawn[0])
+    with pytest.raises(UserError, match="most of the fan lies outside"):
+        open_source(tmp_path, PictureSettings((9000, 9000), (10, 500), 30))
