@@ -12,7 +12,7 @@ from edge.frame import Frame
 from edge.kernels.guided import RADIUS
 from edge.stages.denoise import GUIDE_EPS, SALIENT_VARIANCE, Denoiser
 from edge.stages.fan import FAN_SHAPE, fan_image
-from edge.stages.propose import MIN_COVER, Proposer, window_cover, windows
+from edge.stages.propose import Proposer, proposable, windows
 from export.fcn import fully_convolutional
 
 
@@ -52,7 +52,7 @@ class StockStack:
         samples = np.where(fan.table.mask, (np.hypot(x, y) - geometry.range_start) / geometry.range_step, -9)
         beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)))
         self._maps = cv2.convertMaps(beams.astype(np.float32), samples.astype(np.float32), cv2.CV_16SC2)
-        self._in_fan = window_cover(fan.table, fcn.description) >= MIN_COVER
+        self._in_fan = proposable(fan.table, fcn.description)
         self._boxes = windows(fcn.description)[self._in_fan]
         self._boxes[:, 2:] -= self._boxes[:, :2]
 

@@ -7,7 +7,7 @@ import numpy as np
 from edge.engines import Backend
 from edge.engines.model import Model
 from edge.stages.fan import FAN_SHAPE, Fan
-from edge.stages.propose import MIN_COVER, window_cover
+from edge.stages.propose import proposable
 
 MAX_ERROR = 0.05  # at the 99.9th percentile of windows: nearly all are background, so a mean would hide harm
 
@@ -28,7 +28,7 @@ def agreement(reference: Model, candidate: Model, fans: list[Fan], backend: Back
     for fan in fans:
         for engine, output in zip(engines, scores, strict=True):
             engine.run(fan.image, output)
-        in_fan = window_cover(fan.table, reference.description) >= MIN_COVER
+        in_fan = proposable(fan.table, reference.description)
         errors.append(np.abs(scores[0] - scores[1])[0, 0][in_fan])
     pooled = np.concatenate(errors)
     return Agreement(float(pooled.mean()), float(np.percentile(pooled, 99.9)))

@@ -38,7 +38,7 @@ def main(options: Namespace) -> None:
     with ExitStack() as stack:
         results = stack.enter_context(publisher(stream.publish, stream.open_to_network))
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
-        # A full collection over numba's objects takes longer than a frame.
+        # Keeps numba's many objects out of later collections, which would stall a frame.
         gc.collect()
         gc.freeze()
         stop = stack.enter_context(Stop())

@@ -15,8 +15,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    import msgspec
-
     from edge.client import Client, Proposals
     from edge.stream.monitor import Monitor
     from edge.terminal import live_table, show_table
@@ -31,7 +29,7 @@ def main(options: Namespace) -> None:
         while not (stop.requested or (options.once and monitor.stopped)):
             message = client.receive(0.1)
             if options.json and isinstance(message, Proposals):
-                sys.stdout.buffer.write(msgspec.json.encode(message.result) + b"\n")
+                sys.stdout.buffer.write(message.result.json_line())
                 sys.stdout.buffer.flush()
             monitor.update(message)
             refresh()

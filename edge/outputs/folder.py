@@ -42,7 +42,7 @@ class OutputFolder:
         (path / "run.json").write_bytes(msgspec.json.format(msgspec.json.encode(run)) + b"\n")
 
     def add(self, result: FrameResult) -> None:
-        self._lines.write(msgspec.json.encode(result) + b"\n")
+        self._lines.write(result.json_line())
 
     def finish(self, title: str, facts: dict[str, str], warnings: list[str]) -> None:
         self._lines.close()

@@ -16,7 +16,7 @@ from edge.kernels.nms import suppress
 from edge.results import Proposal
 from edge.stages.fan import FAN_SHAPE, Fan, ScanTable
 
-MIN_COVER = 0.5  # the share of a window that must lie in the fan
+_MIN_COVER = 0.5  # the share of a window that must lie in the fan
 
 
 class Proposer:
@@ -30,7 +30,7 @@ class Proposer:
         self._scores = np.empty(self._windows.shape[:2], np.float32)
 
     def __call__(self, fan: Fan, pixels: PixelTransform | None) -> list[Proposal]:
-        in_fan = window_cover(fan.table, self.model.description) >= MIN_COVER
+        in_fan = proposable(fan.table, self.model.description)
         boxes, scores, settings = self._windows[in_fan], self.scores(fan)[in_fan], self._settings
         kept = suppress(boxes, scores, settings.threshold, settings.nms_iou, settings.max_proposals)
         return [proposal(float(scores[at]), fan.to_sonar(boxes[at]), pixels) for at in kept]
@@ -63,6 +63,11 @@ def windows(description: Description) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
+def proposable(table: ScanTable, description: Description) -> np.ndarray:
+    """Which windows lie far enough in the fan to be proposed."""
+    return window_cover(table, description) >= _MIN_COVER
+
+
 def window_cover(table: ScanTable, description: Description) -> np.ndarray:
     """The share of each window that lies in the fan."""
     left, top, right, bottom = np.moveaxis(windows(description).astype(int), -1, 0)

@@ -52,9 +52,10 @@ class Tracker:
         if placed := self._follow(view):
             return placed
         stray, self._stray = self._stray, view
-        if stray and _in_scale(view, stray.texture[0].metres_per_px) and _register(stray, view, Pose()):
-            return self._start_segment(stray) + self._follow(view)
-        return []
+        if stray is None or not _in_scale(view, stray.texture[0].metres_per_px):
+            return []
+        match = _register(stray, view, Pose())
+        return self._start_segment(stray) + self._advance(stray, stray, view, match) if match else []
 
     def _start_segment(self, origin: _View) -> Placed:
         self._segment += 1
@@ -73,8 +74,9 @@ class Tracker:
         if match is None and previous is not key:
             key, self._key_correlation = previous, 0.0
             match = _register(key, view, predicted)
-        if match is None:
-            return []
+        return self._advance(key, previous, view, match) if match else []
+
+    def _advance(self, key: _View, previous: _View, view: _View, match: Match) -> Placed:
         pose = key.pose @ match.motion
         self._step = Pose() if self._stray else previous.pose.inverse() @ pose
         self._key, self._previous, self._stray = key, _View(view.frame, view.texture, pose), None
