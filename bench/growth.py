@@ -19,7 +19,7 @@ from edge.simulator.survey import survey_dive
 from edge.terminal import show_table, with_progress
 from edge.timing import p50_p99_ms
 
-_DRAWN_EVERY, _DRAWING = 8, 0.15  # frames and seconds, about as in `run`
+_DRAWN_EVERY = 8  # frames, about as in `run`
 
 
 def main() -> None:
@@ -44,11 +44,10 @@ def main() -> None:
                 survey.add(perception.placed, perception.result.proposals)
                 if late and frame.index % _DRAWN_EVERY == 0:
                     survey.changed_contacts()
-                    survey.draw(_DRAWING)
+                    list(survey.drawing())
                 seconds[name] += [(perceived - start, time.perf_counter() - perceived)] * late
         long = runs["Long"][1]
         long.end_track()
-        long.save()
         segments, loops = len(long.file.segments()), long.file.recognitions()
         long.close()
         size = (Path(folder) / "Long").stat().st_size

@@ -1,6 +1,11 @@
 """The per-frame pipeline that `run` and `process` share. It does no I/O."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from edge.aris.gaps import gaps_of
 from edge.config import Settings
@@ -9,8 +14,9 @@ from edge.engines.model import Model
 from edge.frame import Frame
 from edge.mounting import mounted
 from edge.rehearsal import rehearsal_frames
-from edge.results import UNCORRECTED, FrameResult, Placed, Placing
+from edge.results import UNCORRECTED, FrameResult, Placed, Placing, Proposal
 from edge.roles import DENOISER, MATCHER, PROPOSER, ROLES
+from edge.sharing import shared_out
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher
 from edge.stages.propose import Proposer
@@ -25,6 +31,21 @@ class Perception:
     raw: Frame  # as an upright sonar would give it
     denoised: Frame
     placed: Placed  # for the survey
+    heat_map: np.ndarray | None
+
+
+class _Sight(NamedTuple):
+    """The stages that keep nothing from frame to frame."""
+
+    denoise: Denoiser
+    propose: Proposer
+
+
+class _Seen(NamedTuple):
+    raw: Frame
+    denoised: Frame
+    proposals: list[Proposal]
+    heat_map: np.ndarray | None = None
 
 
 class Pipeline:
@@ -32,16 +53,20 @@ class Pipeline:
     proposals: int
     assumed_metres_per_px: float | None
 
-    def __init__(self, backend: Backend, settings: Settings) -> None:
+    def __init__(self, backend: Backend, settings: Settings, *spare: Backend) -> None:
+        """`perceive_each` works on one more frame at a time for each `spare` back end."""
         self.backend = backend
         self.settings = settings
         for role in ROLES:  # a wrong file is refused before any engine is built
             role.model(settings)
-        stages = {role: ready_stage(backend, role, settings) for role in ROLES}
-        self.denoise: Denoiser = stages[DENOISER]
-        self.propose: Proposer = stages[PROPOSER]
-        self._match: Matcher = stages[MATCHER]
-        self.models: dict[str, Model] = {role.name: stage.model for role, stage in stages.items()}
+        self._sights = [
+            _Sight(ready_stage(each, DENOISER, settings), ready_stage(each, PROPOSER, settings))
+            for each in (backend, *spare)
+        ]
+        self.denoise, self.propose = self._sights[0]
+        self._match: Matcher = ready_stage(backend, MATCHER, settings)
+        stages = {DENOISER: self.denoise.model, PROPOSER: self.propose.model, MATCHER: self._match.model}
+        self.models: dict[str, Model] = {role.name: model for role, model in stages.items()}
         self._warm_up()
 
     @property
@@ -51,20 +76,50 @@ class Pipeline:
     @property
     def fault(self) -> str | None:
         """Says so if a network has given NaN. Raw samples then stand in, or its boxes are left out."""
-        unsound = (stage for stage in (self.denoise, self.propose) if stage.alarm.frames)
-        return (
-            "; ".join(f"{stage.model} gave NaN on {stage.alarm.frames} frames" for stage in unsound) or None
+        counts = (
+            (stages[0].model, sum(stage.alarm.frames for stage in stages))
+            for stages in zip(*self._sights, strict=True)
         )
+        return "; ".join(f"{model} gave NaN on {count} frames" for model, count in counts if count) or None
 
     def perceive(self, frame: Frame, placing: Placing = UNCORRECTED) -> Perception:
         """Everything that is published at once. `placing` is the survey's latest correction of the track."""
-        frame = mounted(frame, self.settings.mounting)
+        sight, frame = self._sights[0], mounted(frame, self.settings.mounting)
+        denoised = self._denoised(sight, frame)
+        proposing = self.backend.start(lambda: self._proposals(sight, frame))
+        placed = self._placed(denoised)
+        return self._perception(_Seen(frame, denoised, proposing.result()), placed, placing)
+
+    def perceive_each(
+        self, frames: Iterable[Frame], placing: Callable[[], Placing], heat_maps: bool = False
+    ) -> Iterator[Perception]:
+        """The same results, in order. Whole frames keep cores busier than parts of one do."""
+
+        def see(sight: _Sight, frame: Frame) -> _Seen:
+            frame = mounted(frame, self.settings.mounting)
+            denoised, proposals = self._denoised(sight, frame), self._proposals(sight, frame)
+            return _Seen(frame, denoised, proposals, sight.propose.heat_map() if heat_maps else None)
+
+        for seen in shared_out([partial(see, sight) for sight in self._sights], frames):
+            yield self._perception(seen, self._placed(seen.denoised), placing())
+
+    def break_track(self, first_stretch: int = 0) -> None:
+        self._track.break_off(first_stretch)
+
+    def _denoised(self, sight: _Sight, frame: Frame) -> Frame:
         with self.timings("denoise"):
-            denoised = self.denoise(frame)
+            return sight.denoise(frame)
+
+    def _proposals(self, sight: _Sight, frame: Frame) -> list[Proposal]:
         with self.timings("propose"):
-            proposals = self.propose(frame, self.denoise.resident)
+            return sight.propose(frame, sight.denoise.resident)
+
+    def _placed(self, denoised: Frame) -> Placed:
         with self.timings("register"):
-            placed = self._track(denoised)
+            return self._track(denoised)
+
+    def _perception(self, seen: _Seen, placed: Placed, placing: Placing) -> Perception:
+        frame, denoised, proposals, heat_map = seen
         self.frames, self.proposals = self.frames + 1, self.proposals + len(proposals)
         self.assumed_metres_per_px = frame.assumed_metres_per_px or self.assumed_metres_per_px
         result = FrameResult(
@@ -76,13 +131,10 @@ class Pipeline:
             assumed_metres_per_px=frame.assumed_metres_per_px,
             gaps=tuple(gaps_of(frame.header)),
         )
-        return Perception(result, frame, denoised, placed)
-
-    def break_track(self, first_stretch: int = 0) -> None:
-        self._track.break_off(first_stretch)
+        return Perception(result, frame, denoised, placed, heat_map)
 
     def _reset(self) -> None:
-        self._track, self.timings = Tracker(self._match), Timings()
+        self._track, self.timings = Tracker(self._match), Timings("denoise", "propose", "register")
         self.frames = self.proposals = 0
         self.assumed_metres_per_px = None
         self.denoise.alarm.frames = self.propose.alarm.frames = 0

@@ -20,8 +20,23 @@ class TileKey(NamedTuple):
         return TileKey(self.segment, self.row // 2, self.column // 2)
 
 
+class Window(NamedTuple):
+    """A rectangle of a mosaic."""
+
+    image: np.ndarray  # x is up, y is left, and 0 is unseen
+    top: float  # x at the upper edge
+    left: float  # y at the left edge
+    metres_per_px: float
+
+
 def png(image: np.ndarray) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
+
+
+def jpeg(image: np.ndarray, quality: int, smallest: bool = False) -> bytes:
+    """The `smallest` file takes three times as long to make."""
+    options = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, int(smallest)
+    return cv2.imencode(".jpg", image, options)[1].tobytes()
 
 
 def decoded(stored: bytes | None) -> np.ndarray:

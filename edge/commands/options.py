@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
     "engine": {
         "backend": {"choices": ("auto", "cpu", "tensorrt"), "help": "what runs the networks (default: auto)"},
-        "threads": {"type": int, "metavar": "N", "help": "CPU threads for each network (default: 2)"},
+        "threads": {"type": int, "metavar": "N", "help": "CPU threads for the networks (default: 2)"},
     },
     "proposals": {
         "model": {"metavar": "NAME", "help": "boxes (default), objectness, or a file from `export`"},

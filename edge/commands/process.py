@@ -3,6 +3,7 @@
 import time
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
+from itertools import takewhile
 from pathlib import Path
 
 from edge.commands.options import add_overwrite, add_settings, settings_from
@@ -23,11 +24,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from edge.aris.writer import RecordingWriter
-    from edge.engines import open_backend
-    from edge.mapping.survey import Survey
+    from edge.engines import open_backends
+    from edge.mapping.surveyor import Surveyor
+    from edge.outputs.account import UNFINISHED, account_of
     from edge.outputs.folder import OutputFolder, earlier_results
     from edge.outputs.results import conclude
-    from edge.outputs.summary import UNFINISHED, account_of
     from edge.pipeline import Pipeline
     from edge.sources import Recording, open_source
     from edge.terminal import read_with_progress, show_table
@@ -41,37 +42,34 @@ def main(options: Namespace) -> None:
     if source.path.resolve() in (path.resolve() for path in replaced):
         raise UserError(f"results in {options.out} would replace or mix with the input: give another --out")
     with ExitStack() as stack:
-        pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
+        backend, *spare = (stack.enter_context(closing(each)) for each in open_backends(settings.engine))
+        pipeline = Pipeline(backend, settings, *spare)
         stop = stack.enter_context(Stop())
         folder = stack.enter_context(closing(OutputFolder(options.out, options.overwrite, pipeline)))
-        survey, writer = Survey(folder.survey_path, settings.proposals.threshold), None
-        survey.file.put_note("account", account_of(pipeline, source.name, {}, [UNFINISHED]))
-        survey.file.commit()
+        account, writer = account_of(pipeline, source.name, {}, [UNFINISHED]), None
+        surveyor = stack.enter_context(Surveyor(folder.survey_path, settings.proposals.threshold, account))
         if options.denoised and isinstance(source, Recording):
             writer = stack.enter_context(
                 closing(RecordingWriter(options.out / "denoised.aris", source.file_header))
             )
         start = time.perf_counter()
-        for frame in read_with_progress(source):
-            perception = pipeline.perceive(frame, survey.placing)
-            survey.add(perception.placed, perception.result.proposals)
+        frames = takewhile(lambda _: not stop.requested, read_with_progress(source))
+        for perception in pipeline.perceive_each(frames, lambda: surveyor.placing, options.heat_maps):
+            frame = perception.raw
+            surveyor.add(perception.placed, perception.result.proposals)
             folder.add(perception.result)
-            if options.heat_maps:
-                folder.add_heat_map(frame.index)
+            if perception.heat_map is not None:
+                folder.add_heat_map(frame.index, perception.heat_map)
             if writer and frame.header:
                 beams = -1 if settings.mounting.upside_down else 1  # back in the header's order
                 writer.write(frame.header, perception.denoised.samples[:, ::beams])
-            if stop.requested:
-                break
-        survey.close()
+        timings = surveyor.finish()
         count = pipeline.frames
         rate = count / (time.perf_counter() - start)
         facts = {"Frames": f"{count} at {rate:.0f} a second; {source.damaged} damaged and skipped"}
         if stop.requested:
             facts["Interrupted"] = "the results cover only those frames"
-        facts = conclude(
-            options.out, account_of(pipeline, source.name, facts, source.warnings, survey.timings)
-        )
+        facts = conclude(options.out, account_of(pipeline, source.name, facts, source.warnings, timings))
     show_table(f"Results are in {options.out}", facts)
     if stop.requested:
         raise KeyboardInterrupt

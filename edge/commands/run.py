@@ -5,10 +5,15 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from edge.commands.options import add_endpoint, add_overwrite, add_settings, settings_from
 from edge.errors import UserError
 from edge.stopping import Stop
+
+if TYPE_CHECKING:
+    from edge.outputs.account import Account
+    from edge.outputs.folder import OutputFolder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,14 +37,12 @@ def main(options: Namespace) -> None:
     import gc
 
     import zmq
-    from msgspec.structs import replace
 
     from edge.engines import open_backend
     from edge.mapping.database import NAME
-    from edge.mapping.survey_file import SurveyFile
-    from edge.outputs.dives import dive_folders
+    from edge.outputs.account import UNFINISHED, account_of
+    from edge.outputs.dives import take_up_dive
     from edge.outputs.folder import OutputFolder, earlier_results
-    from edge.outputs.summary import UNFINISHED, account_of, summary
     from edge.pipeline import Pipeline
     from edge.stream.charting import Charting
     from edge.stream.desk import Desk
@@ -48,7 +51,7 @@ def main(options: Namespace) -> None:
     from edge.stream.loop import Loop
     from edge.stream.sockets import bound, publisher, subscriber
     from edge.supervisor import Supervisor
-    from edge.terminal import printable, show_table
+    from edge.terminal import show_table
 
     settings, supervisor = settings_from(options), Supervisor()
     stream, key = settings.stream, read_key(settings.stream.key)
@@ -61,27 +64,30 @@ def main(options: Namespace) -> None:
         # Only this user can reach into it, so only this user's gateway can give orders.
         private = Path(stack.enter_context(TemporaryDirectory(prefix="aris-edge-")))
         requests = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
-        charting = stack.enter_context(closing(Charting()))  # it starts up while the engines do
+        charting = stack.enter_context(closing(Charting(private)))  # it starts up while the engines do
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
         # Keeps numba's many objects out of later collections, which would stall a frame.
         gc.collect()
         gc.freeze()
         stop = stack.enter_context(Stop())
-        account, faults = account_of(pipeline, stream.frames, {}, [UNFINISHED]), []
-        # A vehicle that starts by itself must see, even with a full disk or a damaged survey.
-        for out in (places := [*dive_folders(options.dives), None] if options.dives else [options.out]):
-            try:
-                resume = options.resume or bool(options.dives)
-                folder = OutputFolder(out, options.overwrite, pipeline, resume) if out else None
-                if folder:
-                    stack.callback(folder.close)
-                pipeline.break_track(charting.open((out or private) / NAME, account))
-                break
-            except Exception as error:
-                if out is places[-1]:
-                    raise
-                faults.append(printable(f"results cannot be kept in {out}: {error}"))
-                logging.warning("warning: %s", faults[-1])
+        account, resume = (
+            account_of(pipeline, stream.frames, {}, [UNFINISHED]),
+            options.resume or options.dives,
+        )
+        folder: OutputFolder | None = None
+
+        def keep_in(out: Path | None) -> None:
+            nonlocal folder
+            folder = OutputFolder(out, options.overwrite, pipeline, resume) if out else None
+            if folder:
+                stack.callback(folder.close)
+            pipeline.break_track(charting.open((out or private) / NAME, account))
+
+        faults = []
+        if options.dives:
+            faults = take_up_dive(options.dives, keep_in)
+        else:
+            keep_in(options.out)
         # Subscribing only now tells the sender that frames can be kept up with.
         inbox = Inbox(stack.enter_context(subscriber(stream.frames, key=key)))
         logging.warning(
@@ -97,13 +103,19 @@ def main(options: Namespace) -> None:
             account = account_of(
                 pipeline, inbox.origin or stream.frames, loop.facts(), loop.faults, charting.timings
             )
-            if out and folder:
-                from edge.outputs.results import conclude  # only now, as every moment of a start counts
+            facts = _concluded(account, folder, charting.path)
+    show_table(f"Results are in {folder.path}" if folder else "Run", facts)
 
-                facts = conclude(out, replace(account, frames=account.frames + folder.earlier_frames))
-            else:
-                facts = (
-                    summary(account, stack.enter_context(closing(SurveyFile(charting.path))))
-                    | account.timings
-                )
-    show_table(f"Results are in {out}" if out else "Run", facts)
+
+def _concluded(account: "Account", folder: "OutputFolder | None", survey: Path) -> dict[str, str]:
+    """These are imported only now, as every moment of a start counts."""
+    from msgspec.structs import replace
+
+    from edge.mapping.survey_file import SurveyFile
+    from edge.outputs.results import conclude
+    from edge.outputs.summary import summary
+
+    if folder:
+        return conclude(folder.path, replace(account, frames=account.frames + folder.earlier_frames))
+    with closing(SurveyFile(survey)) as file:
+        return summary(account, file) | account.timings

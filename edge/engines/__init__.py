@@ -4,10 +4,12 @@ A back end queues work in order, and `wait` finishes it. Stages are written once
 """
 
 import logging
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from edge import board
 from edge.config import EngineSettings
@@ -16,9 +18,11 @@ from edge.errors import UserError
 from edge.frame import BEAM_COUNTS, MAX_SAMPLES
 
 CAPACITY = MAX_SAMPLES * max(BEAM_COUNTS)  # the most samples in a frame, and candidates from a proposer
+_MOST_AT_ONCE = 4  # frames. The tracker, which takes them in turn, keeps up with no more.
 _NO_GPU = "cannot use the GPU: {}. `aris-edge doctor` names the fix. To run on the CPU, give --backend cpu"
 
 Shape = tuple[int, ...]
+Outcome = TypeVar("Outcome")
 DeviceArray = Any  # in the back end's memory, for its engines and kernels
 
 
@@ -38,6 +42,8 @@ class Engine(Protocol):
 
     output_shape: Shape
     digest: str  # of the built engine, or empty where nothing is built
+    workers: int  # how many images it runs at once
+    any_height: bool  # whether a denoiser's strips may have other numbers of rows
 
     def run(self, pixels: DeviceArray, output: DeviceArray) -> None:
         """Fill the start of the caller's float32 `output` from its `pixels`."""
@@ -57,9 +63,28 @@ class Backend(Protocol):
     def buffer(self, size: int, dtype: type) -> Buffer:
         """It starts as zeros."""
 
+    def start(self, work: Callable[[], Outcome]) -> Future[Outcome]:
+        """Do `work` on a core that the engines leave free, or else at once."""
+
     def wait(self) -> None: ...
 
     def close(self) -> None: ...
+
+
+def done_now(work: Callable[[], Outcome]) -> Future[Outcome]:
+    future: Future[Outcome] = Future()
+    future.set_result(work())
+    return future
+
+
+def open_backends(settings: EngineSettings) -> list[Backend]:
+    """For work on several frames at once: the GPU, or else the CPU's threads shared out."""
+    count = min(settings.threads, _MOST_AT_ONCE)
+    first = open_backend(replace(settings, threads=settings.threads // count))
+    if first.builds:
+        return [first]
+    shares = ((settings.threads + place) // count for place in range(1, count))
+    return [first, *(open_backend(EngineSettings("cpu", threads)) for threads in shares)]
 
 
 def open_backend(settings: EngineSettings) -> Backend:

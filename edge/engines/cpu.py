@@ -1,8 +1,8 @@
 """The CPU back end, on onnxruntime. It does each piece of work at once, in the host's memory."""
 
 import math
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,15 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from edge.engines import Shape
+from edge.engines import Outcome, Shape, done_now
 from edge.engines.cpu_int8 import for_cpu
 from edge.engines.model import PIXELS, Model, Precision
 from edge.engines.precision import emulated
 from edge.errors import UserError
 from edge.kernels import host
+
+# A small proposer gains less from the last thread than the tracker does by running beside it.
+_LIGHT_BYTES = 3_000_000
 
 
 def open_session(
@@ -54,18 +57,26 @@ class CpuEngine:
     def __init__(
         self, model: Model, shape: tuple[int, int], threads: int, helpers: ThreadPoolExecutor
     ) -> None:
-        graph = model.for_pixels(shape)
-        if model.description.precision == "int8":
-            graph = for_cpu(graph, shape)
-        elif model.description.precision == "fp16":
+        graph, description = model.for_pixels(shape), model.description
+        if description.precision == "int8":
+            graph = for_cpu(graph)
+        elif description.precision == "fp16":
             graph = emulated(graph)
         # A strip's layers are too small to share out well, so each thread takes whole strips.
-        workers = threads if model.description.kind == "denoiser" else 1
-        self._session = open_session(graph, threads // workers, model.name)
-        self._helpers, self._bindings = helpers, [self._session.io_binding() for _ in range(workers)]
+        self.workers = threads if description.kind == "denoiser" else 1
+        self.any_height = description.kind == "denoiser" and not description.strip[1]
+        if self.any_height:
+            graph.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "rows"
+            graph.graph.output[0].type.tensor_type.ClearField("shape")
+            del graph.graph.value_info[:]
+        if description.kind == "boxes" and model.graph.ByteSize() < _LIGHT_BYTES:
+            threads = max(threads - 1, 1)
+        self._session = open_session(graph, threads // self.workers, model.name)
+        self._helpers, self._bindings = helpers, [self._session.io_binding() for _ in range(self.workers)]
         self._output_name = self._session.get_outputs()[0].name
-        self._input_shape = (1, model.description.channels, *shape)
-        (trial,) = run_session(self._session, {PIXELS: np.zeros(self._input_shape, np.uint8)}, model.name)
+        self._input_shape = (1, description.channels, -1, shape[1])
+        blank = np.zeros((1, description.channels, *shape), np.uint8)
+        (trial,) = run_session(self._session, {PIXELS: blank}, model.name)
         if trial.dtype != np.float32:
             raise UserError(f"{model.name} gives {trial.dtype} values, not float32")
         self.output_shape: Shape = trial.shape
@@ -86,8 +97,9 @@ class CpuEngine:
     def _work(self, binding: onnxruntime.IOBinding, jobs: Iterator[tuple[np.ndarray, np.ndarray]]) -> None:
         for pixels, output in jobs:
             binding.bind_cpu_input(PIXELS, pixels.reshape(self._input_shape))
-            address = np.ndarray(self.output_shape, np.float32, output.data).ctypes.data  # checks the size
-            binding.bind_output(self._output_name, "cpu", 0, np.float32, self.output_shape, address)
+            shape = (1, 1, *pixels.shape[-2:]) if self.any_height else self.output_shape
+            address = np.ndarray(shape, np.float32, output.data).ctypes.data  # checks the size
+            binding.bind_output(self._output_name, "cpu", 0, np.float32, shape, address)
             self._session.run_with_iobinding(binding)
 
 
@@ -121,6 +133,9 @@ class CpuBackend:
 
     def buffer(self, size: int, dtype: type) -> HostBuffer:
         return HostBuffer(size, dtype)
+
+    def start(self, work: Callable[[], Outcome]) -> Future[Outcome]:
+        return self._helpers.submit(work) if self._threads > 1 else done_now(work)
 
     def wait(self) -> None:
         """Nothing is ever left to do."""

@@ -3,42 +3,44 @@
 INT8 models are stored as TensorRT wants them: signed Q/DQ pairs before each convolution. onnxruntime would
 run those convolutions in floats. Where a ReLU leads from one to the next, the same weights and ranges
 become an integer convolution here, on unsigned activations, where saturation at zero does the ReLU's work.
-The others stay in floats, on the same rounded values.
+A 1 × 1 layer at the end of such a chain becomes an integer product. The others stay in floats, on the same
+rounded values.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from onnx import NodeProto
+from onnx import NodeProto, TensorProto
 
-from edge.engines.graph import Graph, attributes_of
+from edge.engines.cpu_lanes import in_blocks, in_columns, stride_of_blocks, suits_columns
+from edge.engines.graph import Graph, attributes_of, declared_shape
 from edge.engines.model import SCALED_PIXELS
 
-_LANES = 4  # integer dot-product instructions take four channels at a time
 _ZERO, _CEILING = np.uint8(0), np.uint8(127)
 
 
-def for_cpu(model: onnx.ModelProto, shape: tuple[int, int]) -> onnx.ModelProto:
-    """`model` is a calibrated graph for uint8 pixels of `shape`."""
-    graph = Graph(model)
-    # Dequantised tensors that cannot be negative, with the size of those that are the image itself.
-    unsigned: dict[str, tuple[int, int] | None] = {}
+class _Layer(NamedTuple):
+    feed: NodeProto  # the DequantizeLinear of its input
+    weights: np.ndarray  # in int8
+    scales: np.ndarray  # of each output channel's weights
+    bias: np.ndarray
+    attributes: dict[str, Any]
+
+
+def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
+    """`model` is a calibrated graph for uint8 pixels, with its shapes inferred."""
+    graph, shapes = Graph(model), {value.name: declared_shape(value) for value in model.graph.value_info}
+    unsigned: set[str] = set()  # dequantised tensors that cannot be negative
     for quantize in [node for node in graph.nodes if node.op_type == "QuantizeLinear"]:
-        image, source = _image_size(graph, quantize.input[0], shape), _before_pools(graph, quantize.input[0])
+        source = _before_pools(graph, quantize.input[0])
         relu = source if source and source.op_type == "Relu" else None
-        if not (image or relu):
+        if not (relu or _is_pixels(graph, quantize.input[0])):
             continue
         (dequantize,), scale = graph.readers(quantize.output[0]), graph.weights[quantize.input[1]]
-        conv = graph.maker(relu.input[0]) if relu else None
-        if (
-            relu
-            and conv
-            and conv.op_type == "Conv"
-            and conv.input[0] in unsigned
-            and _is_quantized(graph, conv)
-        ):
-            graph.rewire(relu.output[0], _integer_conv(graph, conv, scale, unsigned[conv.input[0]]))
+        layer = _quantized_layer(graph, graph.maker(relu.input[0])) if relu else None
+        if relu and layer and (integers := _integer_conv(graph, layer, scale, unsigned, shapes)):
+            graph.rewire(relu.output[0], integers)
             levels = quantize.input[0]
         else:
             levels = graph.add("QuantizeLinear", quantize.input[0], scale, _ZERO)
@@ -46,22 +48,22 @@ def for_cpu(model: onnx.ModelProto, shape: tuple[int, int]) -> onnx.ModelProto:
         dequantize.input[0] = graph.add("Clip", levels, _ZERO, _CEILING)
         dequantize.input[2] = graph.constant(_ZERO)
         graph.nodes.remove(quantize)
-        unsigned[dequantize.output[0]] = image
+        unsigned.add(dequantize.output[0])
+    for conv in graph.upstream([graph.outputs[0].name]):
+        layer = _quantized_layer(graph, conv)
+        if layer and layer.feed.output[0] in unsigned and _is_pointwise(layer):
+            graph.nodes.remove(conv)
+            _integer_product(graph, layer)
+            graph.nodes[-1].output[0] = conv.output[0]
     return graph.to_onnx()
 
 
-def _image_size(graph: Graph, tensor: str, shape: tuple[int, int]) -> tuple[int, int] | None:
-    """The size of `tensor`, if it is the pixels, or the pixels at another scale."""
+def _is_pixels(graph: Graph, tensor: str) -> bool:
+    """Or the pixels at another scale."""
     maker = graph.maker(tensor)
-    if (
-        maker
-        and maker.op_type == "Resize"
-        and len(maker.input) == 4
-        and _image_size(graph, maker.input[0], shape)
-    ):
-        sizes = graph.weights.get(maker.input[3])
-        return None if sizes is None else (int(sizes[2]), int(sizes[3]))
-    return shape if maker and maker.name == SCALED_PIXELS else None
+    if maker and maker.op_type == "Resize" and attributes_of(maker).get("mode") != b"cubic":
+        return _is_pixels(graph, maker.input[0])
+    return maker is not None and maker.name == SCALED_PIXELS
 
 
 def _before_pools(graph: Graph, tensor: str) -> NodeProto | None:
@@ -70,22 +72,31 @@ def _before_pools(graph: Graph, tensor: str) -> NodeProto | None:
     return _before_pools(graph, maker.input[0]) if maker and maker.op_type in ("MaxPool", "Slice") else maker
 
 
-def _is_quantized(graph: Graph, conv: NodeProto) -> bool:
-    return (maker := graph.maker(conv.input[1])) is not None and maker.op_type == "DequantizeLinear"
-
-
-def _integer_conv(graph: Graph, conv: NodeProto, scale: np.ndarray, image: tuple[int, int] | None) -> str:
-    """`conv` and its ReLU, in levels of `scale`. `image` is its input's size, if that is the pixels."""
-    feed, dequantized = graph.maker(conv.input[0]), graph.maker(conv.input[1])
-    assert feed and dequantized
+def _quantized_layer(graph: Graph, conv: NodeProto | None) -> _Layer | None:
+    if not conv or conv.op_type != "Conv":
+        return None
+    feed, dequantized = map(graph.maker, conv.input[:2])
+    if not (feed and dequantized and feed.op_type == dequantized.op_type == "DequantizeLinear"):
+        return None
     quantized = graph.maker(dequantized.input[0])
     assert quantized
     floats, scales = (graph.weights[name] for name in quantized.input[:2])
-    weights = np.rint(floats / scales[:, None, None, None]).astype(np.int8)
-    bias = graph.weights[conv.input[2]] if len(conv.input) > 2 else 0
-    steps = np.rint(bias / (scales * graph.weights[feed.input[1]])).astype(np.int32)
+    if floats.ndim != 4:
+        return None
+    bias = graph.weights[conv.input[2]] if len(conv.input) > 2 else np.zeros_like(scales)
     attributes = attributes_of(conv)
     attributes.pop("kernel_shape", None)  # the weights give it, folded or not
+    return _Layer(
+        feed, np.rint(floats / scales[:, None, None, None]).astype(np.int8), scales, bias, attributes
+    )
+
+
+def _integer_conv(
+    graph: Graph, layer: _Layer, scale: np.ndarray, unsigned: set[str], shapes: dict[str, tuple[int, ...]]
+) -> str | None:
+    """The layer and its ReLU, in levels of `scale`. None if it must stay in floats."""
+    feed, weights, scales, bias, attributes = layer
+    steps = np.rint(bias / (scales * graph.weights[feed.input[1]])).astype(np.int32)
 
     def convolve(levels: str, kernels: np.ndarray, **overrides: Any) -> str:
         copies = len(kernels) // len(weights)
@@ -93,33 +104,40 @@ def _integer_conv(graph: Graph, conv: NodeProto, scale: np.ndarray, image: tuple
         inputs = levels, feed.input[1], _ZERO, *own, scale, _ZERO, np.tile(steps, copies)
         return graph.add("QLinearConv", *inputs, **attributes | overrides)
 
-    channels, _, height, width = weights.shape
-    strides, pads = attributes.get("strides", [1, 1]), attributes.get("pads", [0] * 4)
-    plain = (
-        set(attributes.get("dilations", [1])) == {1} and attributes.get("auto_pad", b"NOTSET") == b"NOTSET"
-    )
-    if not (image and plain and weights.shape[1] == 1 and image[1] % _LANES == 0):
-        return convolve(feed.input[0], weights)
-    # One channel would leave the integer instructions three quarters idle, so each four columns are shown
-    # as four channels. onnxruntime keeps channels last, so these reshapes and transposes move no data.
-    lanes = graph.add(
-        "Transpose", graph.add("Reshape", feed.input[0], (1, image[0], -1, _LANES)), perm=[0, 3, 1, 2]
-    )
-    if strides[1] == _LANES:
-        before = -pads[1] % _LANES
-        after = -(before + width) % _LANES
-        groups = [pads[0], (pads[1] + before) // _LANES, pads[2], (pads[3] + after) // _LANES]
-        return convolve(lanes, _grouped(weights, [(before, after)]), strides=[strides[0], 1], pads=groups)
-    if strides != [1, 1] or any(pads) or width % _LANES != 1:
-        return convolve(feed.input[0], weights)
-    # Four shifted copies of the kernels give four neighbouring outputs at once.
-    folded = convolve(lanes, _grouped(weights, [(lane, _LANES - 1 - lane) for lane in range(_LANES)]))
-    unfolded = (1, image[0] - height + 1, image[1] - width + 1, channels)
-    last = graph.add("Reshape", graph.add("Transpose", folded, perm=[0, 2, 3, 1]), unfolded)
-    return graph.add("Transpose", last, perm=[0, 3, 1, 2])
+    shape = shapes.get(feed.output[0], ())
+    size = shape[2:] if shape[:2] == (1, 1) and all(shape) else None  # of an image with one channel
+    if feed.output[0] not in unsigned:
+        quantize = graph.maker(feed.input[0])
+        if not (size and quantize and stride_of_blocks(attributes)):
+            return None
+        # A signed image is the difference of two unsigned ones.
+        signed = graph.add(
+            "Clip", quantize.input[0], *(graph.weights[feed.input[1]] * end for end in (-128, 127))
+        )
+        planes = [
+            graph.add("QuantizeLinear", each, feed.input[1], _ZERO)
+            for each in (signed, graph.add("Neg", signed))
+        ]
+        return in_blocks(graph, planes, np.hstack([weights, -weights]), size, attributes, convolve)
+    if size and stride_of_blocks(attributes):
+        return in_blocks(graph, [feed.input[0]], weights, size, attributes, convolve)
+    if size and suits_columns(weights, size, attributes):
+        return in_columns(graph, feed.input[0], weights, size, convolve)
+    return convolve(feed.input[0], weights)
 
 
-def _grouped(weights: np.ndarray, margins: list[tuple[int, int]]) -> np.ndarray:
-    """A copy of one-channel kernels for each margin of zero columns, with each four columns as channels."""
-    stacked = np.concatenate([np.pad(weights[:, 0], ((0, 0), (0, 0), margin)) for margin in margins])
-    return np.ascontiguousarray(stacked.reshape(*stacked.shape[:2], -1, _LANES).transpose(0, 3, 1, 2))
+def _is_pointwise(layer: _Layer) -> bool:
+    attributes = layer.attributes
+    dense = {*attributes.get("strides", []), attributes.get("group", 1), *layer.weights.shape[2:]} == {1}
+    return dense and not any(attributes.get("pads", []))
+
+
+def _integer_product(graph: Graph, layer: _Layer) -> None:
+    """Adds the nodes of a 1 × 1 layer with an output in floats."""
+    pixels = graph.add("Transpose", layer.feed.input[0], perm=[0, 2, 3, 1])
+    sums = graph.add("MatMulInteger", pixels, np.ascontiguousarray(layer.weights[:, :, 0, 0].T))
+    # The reshape keeps onnxruntime from moving the arithmetic to where rows are a few channels long.
+    planes = graph.add("Reshape", graph.add("Transpose", sums, perm=[0, 3, 1, 2]), [0, 0, 0, 0])
+    steps = layer.scales * graph.weights[layer.feed.input[1]]
+    scaled = graph.add("Mul", graph.add("Cast", planes, to=TensorProto.FLOAT), steps[:, None, None])
+    graph.add("Add", scaled, layer.bias[:, None, None])

@@ -13,7 +13,7 @@ import pycuda.driver as cuda
 import tensorrt as trt
 from numba import cuda as numba_cuda
 
-from edge.engines import CAPACITY, DeviceArray, Shape
+from edge.engines import CAPACITY, DeviceArray, Shape, done_now
 from edge.engines.cache import digest, read_cached, write_cached
 from edge.engines.gpu_build import LOGGER, build_plan
 from edge.engines.gpu_memory import GpuBuffer, address_of
@@ -24,6 +24,8 @@ from edge.kernels.examples import Sent, disagreeing
 
 
 class GpuEngine:
+    workers, any_height = 1, False
+
     def __init__(self, engine: Any, plan_digest: str, stream: Any, output_name: str) -> None:
         self._engine = engine  # the context must not outlive it
         self._context = engine.create_execution_context()
@@ -54,6 +56,7 @@ class GpuEngine:
 class GpuBackend:
     builds = True
     precisions: tuple[Precision, ...] = ("int8", "fp16", "fp32")
+    start = staticmethod(done_now)  # only one thread may use the GPU
 
     def __init__(self) -> None:
         cuda.init()

@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 
 # Everything in `fastmath` but its assumption that no value is NaN or infinite.
-kernel = njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"nsz", "arcp", "contract", "afn", "reassoc"}
-)
+_OPTIONS = {"error_model": "numpy", "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}}
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
+inlined = njit(forceinline=True, **_OPTIONS)  # a call in a loop would keep the loop from being vectorised
 
 
 @kernel

@@ -5,10 +5,11 @@ The frame streams through rings of a few rows, so the eight passes of the textbo
 
 import numpy as np
 
-from edge.kernels import kernel
+from edge.kernels import inlined, kernel
 
 RADIUS = 2
 _SIDE = 2 * RADIUS + 1
+_RING = 8  # rows of fits: a power of two that holds a window
 WINDOW_SHARE = np.float32(1 / _SIDE**2)
 
 
@@ -28,31 +29,26 @@ def restored(level: float, gain: float, offset: float, saliency: float) -> np.in
     return np.int32(min(max(level + np.float32(0.5), np.float32(0)), np.float32(255)))
 
 
-@kernel
-def _sum_across(padded: np.ndarray, sums: np.ndarray) -> None:
-    """Window sums along each row of `padded`, whose margins first repeat the outer beams."""
-    beams = sums.shape[1]
-    for plane in range(len(padded)):
-        row, out = padded[plane], sums[plane]
+@inlined
+def _repeat_edges(rows: np.ndarray, beams: int) -> None:
+    for plane in range(len(rows)):
         for margin in range(RADIUS):
-            row[margin] = row[RADIUS]
-            row[RADIUS + beams + margin] = row[RADIUS + beams - 1]
-        for beam in range(beams):
-            total = np.float32(0)
-            for tap in range(_SIDE):
-                total += row[beam + tap]
-            out[beam] = total
+            rows[plane, margin] = rows[plane, RADIUS]
+            rows[plane, RADIUS + beams + margin] = rows[plane, RADIUS + beams - 1]
 
 
-@kernel
-def _mean_down(ring: np.ndarray, row: int, rows: int, means: np.ndarray) -> None:
-    """Finish the window means around `row` from a ring of sums across. The outer rows repeat."""
-    out = means.reshape(-1)
-    out[:] = 0
-    for neighbour in range(row - RADIUS, row + RADIUS + 1):
-        sums = ring[min(max(neighbour, 0), rows - 1) % _SIDE].reshape(-1)
-        for at in range(len(out)):
-            out[at] += sums[at] * WINDOW_SHARE
+@inlined
+def _mean_across(sums: np.ndarray, plane: int, beam: int) -> float:
+    total = np.float32(0)
+    for tap in range(_SIDE):
+        total += sums[plane, beam + tap]
+    return total * WINDOW_SHARE
+
+
+@inlined
+def _around(row: int, rows: int) -> tuple[int, ...]:
+    """The rows of a window. The outer ones repeat."""
+    return max(row - 2, 0), max(row - 1, 0), row, min(row + 1, rows - 1), min(row + 2, rows - 1)
 
 
 @kernel
@@ -64,31 +60,41 @@ def guided_filter(raw: np.ndarray, guide: np.ndarray, eps: float, salient: float
     this is the plain guided filter.
     """
     rows, beams = raw.shape
-    padded = np.empty((4, beams + 2 * RADIUS), np.float32)
-    moment_ring, moments = np.empty((_SIDE, 4, beams), np.float32), np.empty((4, beams), np.float32)
-    fit_ring, fit = np.empty((_SIDE, 2, beams), np.float32), np.empty((2, beams), np.float32)
-    shares = np.empty((_SIDE, beams), np.float32)
-    for row in range(rows + 2 * RADIUS):
+    sums, ring = np.empty((4, beams + 2 * RADIUS), np.float32), np.empty((3, _RING, beams), np.float32)
+    for row in range(rows + RADIUS):
         if row < rows:
+            window = _around(row, rows)
             for beam in range(beams):
-                level, sample = guide[row, beam], np.float32(raw[row, beam])
-                padded[0, beam + RADIUS] = level
-                padded[1, beam + RADIUS] = sample
-                padded[2, beam + RADIUS] = level * level
-                padded[3, beam + RADIUS] = level * sample
-            _sum_across(padded, moment_ring[row % _SIDE])
-        fitted = row - RADIUS
-        if 0 <= fitted < rows:
-            _mean_down(moment_ring, fitted, rows, moments)
-            share = shares[fitted % _SIDE]
+                levels = samples = squares = products = np.float32(0)
+                for tap in range(_SIDE):
+                    level, sample = guide[window[tap], beam], np.float32(raw[window[tap], beam])
+                    levels += level
+                    samples += sample
+                    squares += level * level
+                    products += level * sample
+                sums[0, beam + RADIUS], sums[1, beam + RADIUS] = levels, samples
+                sums[2, beam + RADIUS], sums[3, beam + RADIUS] = squares, products
+            _repeat_edges(sums, beams)
+            slot = row % _RING
             for beam in range(beams):
-                padded[0, beam + RADIUS], padded[1, beam + RADIUS], share[beam] = local_fit(
-                    moments[0, beam], moments[1, beam], moments[2, beam], moments[3, beam], eps, salient
+                ring[0, slot, beam], ring[1, slot, beam], ring[2, slot, beam] = local_fit(
+                    _mean_across(sums, 0, beam),
+                    _mean_across(sums, 1, beam),
+                    _mean_across(sums, 2, beam),
+                    _mean_across(sums, 3, beam),
+                    eps,
+                    salient,
                 )
-            _sum_across(padded[:2], fit_ring[fitted % _SIDE])
-        done = fitted - RADIUS
-        if done >= 0:
-            _mean_down(fit_ring, done, rows, fit)
-            share = shares[done % _SIDE]
+        if row >= RADIUS:
+            done = row - RADIUS
+            window = _around(done, rows)
+            for plane in range(2):
+                for beam in range(beams):
+                    total = np.float32(0)
+                    for tap in range(_SIDE):
+                        total += ring[plane, window[tap] % _RING, beam]
+                    sums[plane, beam + RADIUS] = total
+            _repeat_edges(sums, beams)
             for beam in range(beams):
-                out[done, beam] = restored(guide[done, beam], fit[0, beam], fit[1, beam], share[beam])
+                gain, offset = _mean_across(sums, 0, beam), _mean_across(sums, 1, beam)
+                out[done, beam] = restored(guide[done, beam], gain, offset, ring[2, done % _RING, beam])

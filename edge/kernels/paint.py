@@ -3,9 +3,10 @@
 import numpy as np
 
 from edge.kernels import kernel
-from edge.kernels.scan import Polar, locate
+from edge.kernels.scan import Polar, beam_at, locate
 
-_MEMORY = 12  # old looks at a spot fade once it has had this many that are as good
+_ZERO, _TINY = np.float32(0), np.float32(1e-30)
+_MEMORY = np.float32(12)  # old looks at a spot fade once it has had this many that are as good
 
 
 @kernel
@@ -18,24 +19,39 @@ def paint(
     beam_weights: np.ndarray,
     bounds: tuple[int, int, int, int],
 ) -> None:
-    """Update the running mean and weight in `canvas` (row, column, 2).
+    """Update the running mean and weight in `canvas` (2, row, column).
 
     `to_sonar` takes (column, row, 1) to the sonar's (x, y) in range steps. `bounds` are the first row and
     column, then the end row and column, to visit.
     """
-    one = np.uint32(1)
-    for row in range(np.uint32(bounds[0]), np.uint32(bounds[2])):
-        for column in range(np.uint32(bounds[1]), np.uint32(bounds[3])):
-            x = to_sonar[0, 0] * column + to_sonar[0, 1] * row + to_sonar[0, 2]
-            y = to_sonar[1, 0] * column + to_sonar[1, 1] * row + to_sonar[1, 2]
-            sample, beam, inside = locate(polar, x, y)
-            if not inside:
-                continue
-            i, j = np.uint32(sample), np.uint32(beam)
-            along, across = sample - i, beam - j
-            near = levels[i, j] * (1 - across) + levels[i, j + one] * across
-            far = levels[i + one, j] * (1 - across) + levels[i + one, j + one] * across
-            weight, total = row_weights[i] * beam_weights[j], canvas[row, column, 1]
-            mean = canvas[row, column, 0]
-            canvas[row, column, 0] = mean + (near + along * (far - near) - mean) * weight / (total + weight)
-            canvas[row, column, 1] = min(total + weight, max(total, _MEMORY * weight))
+    first_column, width, one = np.uint64(bounds[1]), bounds[3] - bounds[1], np.uint64(1)
+    places, looks = np.empty((2, width), np.float32), np.empty((6, width), np.float32)
+    beam_at_slope = polar.beam_at_slope
+    # Fetching is a loop of its own, so that the arithmetic before and after it can run in vectors.
+    for row in range(bounds[0], bounds[2]):
+        x = to_sonar[0, 0] * bounds[1] + to_sonar[0, 1] * row + to_sonar[0, 2]
+        y = to_sonar[1, 0] * bounds[1] + to_sonar[1, 1] * row + to_sonar[1, 2]
+        x_step, y_step = to_sonar[0, 0], to_sonar[1, 0]
+        for at in range(width):
+            sample, step, inside = locate(polar, x + x_step * at, y + y_step * at)
+            places[0, at], places[1, at] = sample if inside else -1, step
+        first, end = 0, width
+        while first < end and places[0, first] < 0:
+            first += 1
+        while first < end and places[0, end - 1] < 0:
+            end -= 1
+        for at in range(np.uint64(first), np.uint64(end)):
+            beam = np.float32(beam_at(beam_at_slope, places[1, at]))
+            i, j = np.uint64(np.int32(max(places[0, at], _ZERO))), np.uint64(np.int32(beam))
+            looks[0, at], looks[1, at] = levels[i, j], levels[i, j + one]
+            looks[2, at], looks[3, at] = levels[i + one, j], levels[i + one, j + one]
+            looks[4, at], looks[5, at] = beam, row_weights[i] * beam_weights[j]
+        for at in range(np.uint64(first), np.uint64(end)):
+            along, across = places[0, at] - np.floor(places[0, at]), looks[4, at] - np.floor(looks[4, at])
+            near = looks[0, at] + across * (looks[1, at] - looks[0, at])
+            far = looks[2, at] + across * (looks[3, at] - looks[2, at])
+            weight = looks[5, at] if places[0, at] >= 0 else _ZERO
+            mean, total = canvas[0, row, first_column + at], canvas[1, row, first_column + at]
+            share = weight / max(total + weight, _TINY)
+            canvas[0, row, first_column + at] = mean + (near + along * (far - near) - mean) * share
+            canvas[1, row, first_column + at] = min(total + weight, max(total, _MEMORY * weight))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.ground import Ground
-from edge.kernels import kernel
+from edge.kernels import inlined, kernel
 
 FRACTION_BITS = 7
 _ONE = 1 << FRACTION_BITS
@@ -35,20 +35,23 @@ def polar_form(start: float, sample_count: int, bearings: tuple[float, ...], gro
     return Polar(start, sample_count, len(bearings), *tilted, first, _SLOPE_STEPS / (last - first), beams)
 
 
-@kernel
+@inlined
 def locate(polar: Polar, x: float, y: float) -> tuple[float, float, bool]:
-    """The nearest fractional sample and beam to a point, and whether the point is in the fan."""
+    """The nearest fractional sample and step of slope to a point, and whether the point is in the fan."""
     sample = math.sqrt(x * x + y * y + polar.altitude * polar.altitude) - polar.start
     step = (y / max(x * polar.tilt_cos + polar.lead, 1e-6) - polar.first_slope) * polar.steps_per_slope
     inside = (
         (sample >= 0) & (sample <= polar.sample_count - 1) & (step >= 0) & (step <= _SLOPE_STEPS) & (x > 0)
     )
     # Stopping just short of the last sample and beam leaves a next one to interpolate with.
-    step = min(max(step, 0.0), _SLOPE_STEPS - 1e-3)
+    return min(max(sample, 0.0), polar.sample_count - 1.001), min(max(step, 0.0), _SLOPE_STEPS - 1e-3), inside
+
+
+@inlined
+def beam_at(beam_at_slope: np.ndarray, step: float) -> float:
     whole = np.uint32(step)
-    below = polar.beam_at_slope[whole]
-    beam = below + (step - whole) * (polar.beam_at_slope[whole + np.uint32(1)] - below)
-    return min(max(sample, 0.0), polar.sample_count - 1.001), beam, inside
+    below = beam_at_slope[whole]
+    return below + (step - whole) * (beam_at_slope[whole + np.uint32(1)] - below)
 
 
 @kernel
@@ -60,7 +63,8 @@ def fill_table(
     for row in range(height):
         x = top - (row + 0.5) * pitch
         for column in range(width):
-            sample, beam, inside = locate(polar, x, (width / 2 - column - 0.5) * pitch)
+            sample, step, inside = locate(polar, x, (width / 2 - column - 0.5) * pitch)
+            beam = beam_at(polar.beam_at_slope, step)
             offsets[row, column] = int(sample) * polar.beam_count + int(beam)
             fractions[row, column, 0] = int((sample - int(sample)) * _ONE + 0.5)
             fractions[row, column, 1] = int((beam - int(beam)) * _ONE + 0.5)
@@ -99,14 +103,19 @@ def scan_convert(
     samples: np.ndarray, offsets: np.ndarray, fractions: np.ndarray, spans: np.ndarray, image: np.ndarray
 ) -> None:
     """Interpolate each row's pixels in its two `spans` (first and end column, twice), and blank the rest."""
-    flat = samples.reshape(-1)
-    # Unsigned indices spare numba its check for negative ones.
-    one, beams = np.uint32(1), np.uint32(samples.shape[1])
+    flat, beams = samples.reshape(-1), np.uint64(samples.shape[1])
+    pairs, shares = np.empty((2, image.shape[1]), np.uint16), fractions.view(np.uint16)
+    one = np.uint64(1)  # unsigned indices spare numba its check for negative ones
     image[:] = 0
     for row in range(len(image)):
-        offset_row, fraction_row, pixels = offsets[row], fractions[row], image[row]
         for span in (0, 2):
-            for column in range(np.uint32(spans[row, span]), np.uint32(spans[row, span + 1])):
-                at = offset_row[column]
-                corners = flat[at], flat[at + one], flat[at + beams], flat[at + beams + one]
-                pixels[column] = interpolated(corners, fraction_row[column, 0], fraction_row[column, 1])
+            first, end = np.uint64(spans[row, span]), np.uint64(spans[row, span + 1])
+            # Fetching is a loop of its own, so that the arithmetic can run in vectors.
+            for column in range(first, end):
+                at = np.uint64(offsets[row, column])
+                pairs[0, column] = flat[at] | flat[at + one] << 8
+                pairs[1, column] = flat[at + beams] | flat[at + beams + one] << 8
+            for column in range(first, end):
+                near, far, both = pairs[0, column], pairs[1, column], shares[row, column, 0]
+                corners = near & 255, near >> 8, far & 255, far >> 8
+                image[row, column] = interpolated(corners, both & 255, both >> 8)

@@ -64,16 +64,22 @@ class Atlas:
             )
         self.patches.append(patch)
 
-    def finish(self, last: bool) -> list[Patch]:
+    def finish(self) -> list[Patch]:
         """Look for the latest patch's place on the map so far. Returns the patches that have moved."""
         new = self.patches[-1]
         self._index = np.vstack([self._index, (*(new.pose @ new.middle)[:2], new.segment, self._travel)])
         self._close_loops(new)
-        moved = {patch.number for patch in self._join(new)}
-        if self._unfitted and (last or new.number - self._fitted_at >= new.number // _PATCHES_A_FIT):
-            moved |= {patch.number for segment in self._unfitted for patch in self._fit(segment)}
-            self._unfitted, self._fitted_at = set(), new.number
-        return [self.patches[number] for number in sorted(moved)]
+        moved = self._join(new)
+        if new.number - self._fitted_at >= new.number // _PATCHES_A_FIT:
+            moved += self.fit()
+        return [self.patches[number] for number in sorted({patch.number for patch in moved})]
+
+    def fit(self) -> list[Patch]:
+        """Make the poses follow every loop so far. Returns the patches that have moved."""
+        unfitted, self._unfitted = self._unfitted, set()
+        if unfitted:
+            self._fitted_at = len(self.patches) - 1
+        return [patch for segment in unfitted for patch in self._fit(segment)]
 
     def _close_loops(self, new: Patch) -> None:
         travel = self._graph.travel_from(new.number, len(self.patches))

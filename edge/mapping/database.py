@@ -6,10 +6,13 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from edge.errors import UserError
 
 NAME = "survey.sqlite"
 FORMAT = 1
+_ENDED = "ended"
 _APPLICATION = int.from_bytes(b"ARIe", "big")
 # A row that is replaced gets a new and higher revision, so a reader can ask for what it has not yet seen.
 _REVISION = "revision INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -66,6 +69,27 @@ class Database:
 
     def put(self, table: str, *values: object) -> None:
         self.run(f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(values))})", *values)
+
+    def note(self, name: str, kind: Any) -> Any:
+        stored = self.one("SELECT value FROM notes WHERE name = ?", name)
+        return stored and msgspec.msgpack.decode(stored, type=kind)
+
+    def put_note(self, name: str, value: object) -> None:
+        self.put("notes", name, msgspec.msgpack.encode(value))
+
+    def begin_run(self, account: object) -> None:
+        self.put_note("account", account)
+        self.run("DELETE FROM notes WHERE name = ?", _ENDED)
+        self.commit()
+
+    def end_run(self, account: object) -> None:
+        self.put_note("account", account)
+        self.put_note(_ENDED, True)
+        self.commit()
+
+    @property
+    def cut_short(self) -> bool:
+        return not self.note(_ENDED, bool)
 
     def commit(self) -> None:
         self._connection.commit()

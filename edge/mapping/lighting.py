@@ -36,7 +36,11 @@ class Lighting:
         ranges = geometry.range_start + geometry.range_step * np.arange(1, len(samples) + 1)
         sharpness = np.maximum(ranges, geometry.range_end / 4) ** -2.0
         lit = np.exp(np.minimum(self._by_row, 0) / _LEVELS_TO_FADE)
-        return levels, sharpness * lit * _feather(len(samples)), _feather(samples.shape[1])
+        return (
+            levels,
+            (sharpness * lit * _feather(len(samples))).astype(np.float32),
+            _feather(samples.shape[1]),
+        )
 
 
 def _same_window(ours: Geometry, theirs: Geometry) -> bool:
@@ -55,4 +59,4 @@ def _smoothed(values: np.ndarray, span: int) -> np.ndarray:
 
 def _feather(length: int) -> np.ndarray:
     from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    return np.minimum(from_edge / (_FEATHER * length), 1) ** 2
+    return np.minimum(from_edge / (_FEATHER * length), 1, dtype=np.float32) ** 2

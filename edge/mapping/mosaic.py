@@ -4,23 +4,25 @@ A mosaic is laid out like a fan image. Pixel (row, column) has its top left corn
 y = -column × pitch, and both can be negative.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
 
+from edge.kernels.blend import add_look, levels_of
 from edge.mapping.patch import Patch, Picture, weights_of_worth
-from edge.pose import Pose
 from edge.stages.fan import pixels_to_sonar
-from edge.tiles import TILE, TileKey
+from edge.tiles import TILE, TileKey, Window
 
 _WEIGHTS = weights_of_worth(2)  # squared, so that the sharpest look prevails and a blend stays smooth
 _MOST_ENLARGED, _RESCALE = 4, 1.5
 _CROWD, _BEST_LOOKS, _COARSE = 24, 6, 16  # over this many patches, only the best at each coarse pixel count
 _CACHED_TILES = 48
+_WINDOW_SIDE = 1024
 
 
 class Mosaic:
@@ -32,8 +34,9 @@ class Mosaic:
         self._over: dict[TileKey, set[int]] = defaultdict(set)
         self._under: dict[int, list[TileKey]] = {}
         self._coarse_worth: dict[int, np.ndarray] = {}
-        # While the sonar moves on, only the latest patch changes, so the sum of the others is kept.
-        self._sums = lru_cache(_CACHED_TILES)(self._summed)
+        self._sums: dict[
+            tuple[TileKey, float], Any
+        ] = {}  # with the patches that are in them, the latest last
 
     def place(self, patch: Patch) -> None:
         """Take note of a patch that is new, has been painted on, or has moved."""
@@ -51,13 +54,55 @@ class Mosaic:
 
     def drawn(self, key: TileKey) -> np.ndarray:
         """The tile in grey levels. 0 is kept for where the sonar has not looked."""
-        pitch, numbers = self.pitches[key.segment], self._best(key)
-        latest = [numbers.pop()] if numbers[-1:] == [len(self._patches) - 1] else []
-        settled, fresh = (
-            tuple((each, self._patches[each].pose) for each in part) for part in (numbers, latest)
+        return self._window(key.segment, 1, np.multiply(key[1:], TILE), (TILE, TILE))
+
+    def around(self, segment: int, outline: np.ndarray) -> Window:
+        """The mosaic in a box about these points, at the finest zoom at which that is a small picture."""
+        pitch = self.pitches[segment]
+        zoom = math.ceil(np.ptp(outline, axis=0).max() / pitch / _WINDOW_SIDE)
+        pixels = -outline / (pitch * zoom)
+        first = np.floor(pixels.min(axis=0)).astype(int)
+        rows, columns = np.ceil(pixels.max(axis=0)).astype(int) - first
+        top, left = (-first * pitch * zoom).tolist()
+        return Window(self._window(segment, zoom, first, (rows, columns)), top, left, pitch * zoom)
+
+    def _window(self, segment: int, zoom: int, first: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """`first` is its first row and column, in pixels of `zoom` times the mosaic's pitch."""
+        sums, end = np.empty((2, *shape), np.float32), first + shape
+        for place in product(*map(range, first // TILE, (end - 1) // TILE + 1)):
+            corner = np.multiply(place, TILE)
+            low, high = np.maximum(corner, first), np.minimum(corner + TILE, end)
+            settled = self._settled(TileKey(segment, *place), zoom)
+            target, source = (
+                np.s_[:, low[0] - top : high[0] - top, low[1] - left : high[1] - left]
+                for top, left in (first, corner)
+            )
+            sums[target] = settled[source]
+        if (latest := self._patches[-1]).segment == segment:
+            self._add(sums, latest, first, self.pitches[segment] * zoom)
+        return levels_of(sums)
+
+    def _settled(self, key: TileKey, zoom: int) -> np.ndarray:
+        """The sums of all patches but the latest. While the sonar moves on, they only need adding to."""
+        pitch, parts = (
+            self.pitches[key.segment] * zoom,
+            (range(zoom * at, zoom * at + zoom) for at in key[1:]),
         )
-        levels, weights = self._sums(key, pitch, settled) + self._summed(key, pitch, fresh)
-        return cv2.convertScaleAbs(levels / np.maximum(weights, np.float32(1e-30)))
+        keys = [TileKey(key.segment, *place) for place in product(*parts)]
+        numbers = {number for each in keys for number in self._over.get(each, ())} - {len(self._patches) - 1}
+        placed = [(number, self._patches[number].pose) for number in sorted(numbers)]
+        summed, sums = self._sums.pop((key, pitch), (None, None))
+        if summed is not None and placed[: len(summed)] == summed:
+            wanted = [number for number, _ in placed[len(summed) :]]
+        else:
+            sums = np.zeros((2, TILE, TILE), np.float32)
+            wanted = sorted(numbers & {number for each in keys for number in self._best(each)})
+        for number in wanted:
+            self._add(sums, self._patches[number], np.multiply(key[1:], TILE), pitch)
+        self._sums[key, pitch] = placed, sums
+        if len(self._sums) > _CACHED_TILES:
+            del self._sums[next(iter(self._sums))]
+        return sums
 
     def _file(self, patch: Patch) -> None:
         before = self._under.get(patch.number, [])
@@ -75,37 +120,31 @@ class Mosaic:
 
     def _best(self, key: TileKey) -> list[int]:
         """A long inspection of one spot piles up patches, most of which would add nothing."""
-        numbers = sorted(self._over[key])
+        numbers = sorted(self._over.get(key, ()))
         if len(numbers) <= _CROWD:
             return numbers
         worths = []
         for number in numbers:
             if number not in self._coarse_worth:
                 self._coarse_worth[number] = self._picture_of(number).worth[::_COARSE, ::_COARSE].copy()
-            patch = self._patches[number]
-            warp = _to_tile(patch, patch.pose, key, self.pitches[key.segment])
+            warp = _to_grid(self._patches[number], np.multiply(key[1:], TILE), self.pitches[key.segment])
             warp[:, 2] /= _COARSE
             worths.append(cv2.warpAffine(self._coarse_worth[number], warp, (TILE // _COARSE,) * 2, flags=0))
         ranks = np.argsort(worths, axis=0, kind="stable")[-_BEST_LOOKS:]
         return [numbers[at] for at in np.unique(ranks)]
 
-    def _summed(self, key: TileKey, pitch: float, placed: tuple[tuple[int, Pose], ...]) -> np.ndarray:
-        sums = np.zeros((2, TILE, TILE), np.float32)
-        for number, pose in placed:
-            patch, (levels, worth) = self._patches[number], self._picture_of(number)
-            warp = _to_tile(patch, pose, key, pitch)
-            worth = cv2.warpAffine(worth, warp, (TILE, TILE), flags=cv2.INTER_NEAREST)
-            if not worth.any():
-                continue
-            if (shrink := round(pitch / patch.metres_per_px)) > 1:
-                levels = cv2.blur(levels, (shrink | 1,) * 2)
-            levels = cv2.warpAffine(levels, warp, (TILE, TILE), borderMode=cv2.BORDER_REPLICATE)
-            weights = cv2.LUT(worth, _WEIGHTS)
-            sums[0] += weights * levels
-            sums[1] += weights
-        return sums
+    def _add(self, sums: np.ndarray, patch: Patch, first: np.ndarray, pitch: float) -> None:
+        warp, size = _to_grid(patch, first, pitch), sums.shape[:0:-1]
+        levels, worth = self._picture_of(patch.number)
+        worth = cv2.warpAffine(worth, warp, size, flags=cv2.INTER_NEAREST)
+        if not cv2.hasNonZero(worth):
+            return
+        if (shrink := round(pitch / patch.metres_per_px)) > 1:
+            levels = cv2.blur(levels, (shrink | 1,) * 2)
+        add_look(sums, cv2.warpAffine(levels, warp, size, borderMode=cv2.BORDER_REPLICATE), worth, _WEIGHTS)
 
 
-def _to_tile(patch: Patch, pose: Pose, key: TileKey, pitch: float) -> np.ndarray:
-    grid = pixels_to_sonar(-key.row * TILE * pitch, -key.column * TILE * pitch, pitch)
-    return (np.linalg.inv(grid) @ pose.matrix() @ patch.to_own)[:2]
+def _to_grid(patch: Patch, first: np.ndarray, pitch: float) -> np.ndarray:
+    """From a patch's pixels to those of a picture whose first row and column in the mosaic are `first`."""
+    grid = pixels_to_sonar(-first[0] * pitch, -first[1] * pitch, pitch)
+    return (np.linalg.inv(grid) @ patch.pose.matrix() @ patch.to_own)[:2]

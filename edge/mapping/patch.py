@@ -62,17 +62,17 @@ class Easel:
     def __init__(self, number: int, segment: int, pose: Pose, first: Frame) -> None:
         pitch, far = _pitch(first), first.geometry.range_end
         self.patch = Patch(number=number, segment=segment, pose=pose, far=far, metres_per_px=pitch)
-        outline = _outline(first)
+        outline = footprint(first)
         margin = min(_MARGIN * far, pitch * FAN_SHAPE[0] / 2)  # a short window far off has small pixels
         self._corner = outline.max(axis=0) + margin
         shape = np.ceil((np.ptp(outline, axis=0) + 2 * margin) / pitch).astype(int)
-        self._canvas = np.zeros((*shape, 2), np.float32)
+        self._canvas = np.zeros((2, *shape), np.float32)
         self._low, self._high = shape, np.zeros(2, int)
 
     def holds(self, frame: Frame, pose: Pose) -> bool:
         low, high = self._bounds(frame, pose)
         in_scale = 1 / _MOST_ZOOM < _pitch(frame) / self.patch.metres_per_px < _MOST_ZOOM
-        return in_scale and low.min() >= 0 and bool(np.all(high <= self._canvas.shape[:2]))
+        return in_scale and low.min() >= 0 and bool(np.all(high <= self._canvas.shape[1:]))
 
     def paint(self, frame: Frame, pose: Pose, lighting: Lighting, travel: float) -> None:
         """`pose` is in the patch's frame, and `travel` is since the last frame."""
@@ -82,14 +82,14 @@ class Easel:
             self._corner[0], self._corner[1], patch.metres_per_px
         )
         polar, step = seabed_table(frame).polar, frame.geometry.range_step
-        bounds = np.concatenate([low.clip(0), np.minimum(high, self._canvas.shape[:2])])
+        bounds = np.concatenate([low.clip(0), np.minimum(high, self._canvas.shape[1:])])
         paint(self._canvas, to_sonar / step, polar, *lighting(frame, travel), tuple(bounds.tolist()))
         self._low, self._high = np.minimum(self._low, bounds[:2]), np.maximum(self._high, bounds[2:])
         patch.top, patch.left = (self._corner - self._low * patch.metres_per_px).tolist()
         patch.rows, patch.columns = (self._high - self._low).tolist()
 
     def picture(self) -> Picture:
-        mean, weight = cv2.split(self._canvas[self._low[0] : self._high[0], self._low[1] : self._high[1]])
+        mean, weight = self._canvas[:, self._low[0] : self._high[0], self._low[1] : self._high[1]]
         steps = np.log2(weight + np.float32(1e-30)) * _STEPS_AN_OCTAVE + _STEP_OF_ONE
         seen = weight > 0
         # Unseen pixels are neutral, so that interpolation leaves no dark rim.
@@ -98,11 +98,11 @@ class Easel:
 
     def _bounds(self, frame: Frame, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """The first and end (row, column) of a box around the frame's footprint."""
-        outline = (self._corner - pose.apply(_outline(frame))) / self.patch.metres_per_px
+        outline = (self._corner - pose.apply(footprint(frame))) / self.patch.metres_per_px
         return np.floor(outline.min(axis=0)).astype(int) - 1, np.ceil(outline.max(axis=0)).astype(int) + 1
 
 
-def _outline(frame: Frame) -> np.ndarray:
+def footprint(frame: Frame) -> np.ndarray:
     return seabed_table(frame).outline * frame.geometry.range_step
 
 

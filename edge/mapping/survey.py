@@ -3,6 +3,7 @@
 import math
 import time
 from array import array
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from edge.frame import Frame
 from edge.mapping.atlas import Atlas
 from edge.mapping.lighting import Lighting
 from edge.mapping.mosaic import Mosaic
-from edge.mapping.patch import Easel, Patch, Picture
+from edge.mapping.patch import Easel, Patch, Picture, footprint
 from edge.mapping.roll import Roll
 from edge.mapping.survey_file import SurveyFile, Waypoint
 from edge.navigation import Navigation
@@ -22,11 +23,12 @@ from edge.pose import Pose
 from edge.rehearsal import rehearsal_frames
 from edge.results import UNCORRECTED, Contact, Fix, Placed, Placing, Proposal
 from edge.stream.controls import AddContact, EditContact, NewMosaic
-from edge.tiles import TileKey
+from edge.tiles import TileKey, Window
 from edge.timing import Timings
 
 _FIRST_PATCH_FRAMES = 15  # of a new segment, so that it is joined soon even if the sonar hovers
 _SAVE_PERIOD = 2.0
+_TILES_A_ROUND = 48
 _TRACK_STEP, _MOST_POINTS = 0.02, 500  # in far ranges, and for a patch
 
 
@@ -54,6 +56,7 @@ class Survey:
         self._mosaic, self._lighting = Mosaic(self.atlas.patches, self._picture), Lighting()
         self._easel: Easel | None = None
         self._easel_picture: Picture | None = None  # None once it is out of date
+        self._unplaced = self._unstored = False  # the easel: painted since the mosaic heard, and never stored
         self._origin = self._latest = Pose()  # the patch's pose by the tracker, and the sonar's in the patch
         self._frames_left = math.inf  # of the patch
         self._steps = array("d")  # for each frame: its patch, and its pose in that
@@ -69,43 +72,67 @@ class Survey:
     def undrawn(self) -> int:
         return len(self._mosaic.stale)
 
-    def add(self, placed: Placed, proposals: list[Proposal]) -> None:
-        """The proposals are the last frame's. A frame without samples is only put on the track."""
+    def add(
+        self, placed: Placed, proposals: list[Proposal], show: Callable[[int, Window], None] | None = None
+    ) -> None:
+        """The proposals are the last frame's. A frame without samples is only put on the track.
+
+        `show` is given the segment and its mosaic about that frame, before any slower work is done.
+        """
         for frame, fix in placed:
-            easel = self._easel_for(frame, fix)
+            patch = self._patch_for(frame, fix)
             with self.timings("mosaic"):
-                pose, middle = self._origin.inverse() @ fix.pose, Pose(0.7 * easel.patch.far)
-                if frame.samples.size:
+                pose, middle = self._origin.inverse() @ fix.pose, Pose(0.7 * patch.far)
+                if self._easel and frame.samples.size:
                     travel = math.dist((pose @ middle)[:2], (self._latest @ middle)[:2])
-                    easel.paint(frame, pose, self._lighting, travel)
-                    self._easel_picture = None
+                    self._easel.paint(frame, pose, self._lighting, travel)
+                    self._easel_picture, self._unplaced = None, True
+                expected = pose @ self._latest.inverse() @ pose
                 self._latest, self._frames_left = pose, self._frames_left - 1
-                self._trace(easel.patch, pose)
-                self._steps.extend((easel.patch.number, *pose))
+                self._trace(patch, pose)
+                self._steps.extend((patch.number, *pose))
                 waypoint = Waypoint(frame.time, pose, Navigation.of(frame.header))
-                self.file.put_pose(easel.patch.number, waypoint, fix.confidence)
+                self.file.put_pose(patch.number, waypoint, fix.confidence)
             if frame.assumed_metres_per_px:
                 self.file.put_note("assumed_metres_per_px", frame.assumed_metres_per_px)
-        if placed and frame.samples.size:
-            with self.timings("follow"):
-                step = len(self._steps) // 4 - 1
-                self.contacts.add(frame, self._fix(step), step, proposals)
+        if not (placed and self._easel and frame.samples.size):
+            return
+        if show:
+            with self.timings("nearby"):
+                self._place_easel()
+                show(
+                    patch.segment,
+                    self._mosaic.around(patch.segment, (patch.pose @ pose).apply(footprint(frame))),
+                )
+        with self.timings("follow"):
+            step = len(self._steps) // 4 - 1
+            self.contacts.add(frame, self._fix(step), step, proposals)
+        # The next frame would not fit, and need not wait for this.
+        if self._frames_left <= 0 or not self._easel.holds(frame, expected):
+            self._finish_patch()
 
-    def draw(self, seconds: float) -> list[DrawnTile]:
-        """Redraw the tiles that have changed, the latest first, for about so long, and save."""
-        drawn: list[DrawnTile] = []
-        if self._easel and self._easel_picture is None:
-            self._mosaic.place(self._easel.patch)
-        deadline = time.monotonic() + seconds
-        while self._mosaic.stale and time.monotonic() < deadline:
-            key, _ = self._mosaic.stale.popitem()
-            if png := self.file.put_tile(0, key, self._mosaic.pitches[key.segment], self._mosaic.drawn(key)):
-                drawn.append(DrawnTile(key, self._mosaic.pitches[key.segment], png))
+    def drawing(self) -> Iterator[DrawnTile | None]:
+        """Redraw the tiles that have changed, the latest first, and save.
+
+        It yields after each short step, with the tile if that was one, so that frames can be added between.
+        """
+        self._place_easel()
+        for key in list(self._mosaic.stale)[: -_TILES_A_ROUND - 1 : -1]:
+            del self._mosaic.stale[key]
+            pitch = self._mosaic.pitches[key.segment]
+            png = self.file.put_tile(0, key, pitch, self._mosaic.drawn(key))
             self._unzoomed.add(key)
+            yield DrawnTile(key, pitch, png) if png else None
         if time.monotonic() >= self._next_save:
-            self.save()
-        self.file.commit()
-        return drawn
+            yield from self._saving()
+        self._commit()
+
+    def draw(self) -> list[DrawnTile]:
+        """All the tiles that have changed."""
+        drawn = list(self.drawing())
+        while self.undrawn:
+            drawn += self.drawing()
+        return list(filter(None, drawn))
 
     def changed_contacts(self) -> list[Contact]:
         self._save_contacts()
@@ -129,30 +156,35 @@ class Survey:
             self.atlas.first_to_join = len(self.atlas.patches)
             self.file.put_note("first_to_join", self.atlas.first_to_join)
             return None
-        if self._easel:
-            self._store(self._easel)
+        self._store_easel()
         return self.roll.obey(control)
-
-    def save(self) -> None:
-        if self._easel:
-            self._store(self._easel)
-        self.file.redraw_zoom_levels(self._unzoomed, self._mosaic.pitches)
-        self.file.commit()
-        self._unzoomed, self._next_save = set(), time.monotonic() + _SAVE_PERIOD
 
     def end_track(self) -> None:
         """No more frames will come. Tiles and contacts may change a last time."""
-        self._finish_patch(last=True)
+        self._finish_patch()
+        self._follow(self.atlas.fit())
 
     def close(self) -> None:
         """Finish whatever is left, and close the file."""
         self.end_track()
         self.changed_contacts()
         self.changed_track()
-        while self.undrawn:
-            self.draw(_SAVE_PERIOD)
-        self.save()
+        self._next_save = math.inf
+        self.draw()
+        list(self._saving())
+        self._commit()
         self.file.close()
+
+    def _saving(self) -> Iterator[None]:
+        unzoomed, self._unzoomed, self._next_save = self._unzoomed, set(), time.monotonic() + _SAVE_PERIOD
+        yield from self.file.redrawing_zoom_levels(unzoomed, self._mosaic.pitches)
+        self._store_easel()
+        yield
+
+    def _commit(self) -> None:
+        if self._unstored:  # no pose or tile may reach the disk without its patch
+            self._store_easel()
+        self.file.commit()
 
     def _take_up_stored(self) -> None:
         """Tiles may have been waiting to be drawn when the run was cut short, so all are looked at again."""
@@ -175,13 +207,13 @@ class Survey:
             nearest = int(np.where(places[:, 2] == contact.segment, apart, np.inf).argmin())
             self.contacts.recall(contact, self._fix(nearest), nearest, patches[nearest].far)
 
-    def _easel_for(self, frame: Frame, fix: Fix) -> Easel:
+    def _patch_for(self, frame: Frame, fix: Fix) -> Patch:
         easel, same_stretch = self._easel, fix.segment == self.placing.stretch
-        if easel and same_stretch:
-            fits = self._frames_left > 0 and easel.holds(frame, self._origin.inverse() @ fix.pose)
-            if fits or not frame.samples.size:
-                return easel
-        self._finish_patch(last=False)
+        if same_stretch and (
+            not frame.samples.size or (easel and easel.holds(frame, self._origin.inverse() @ fix.pose))
+        ):
+            return self.atlas.patches[-1]
+        self._finish_patch()
         self._frames_left = (
             math.inf
             if same_stretch or len(self.atlas.patches) == self.atlas.first_to_join
@@ -192,33 +224,41 @@ class Survey:
         placed = self.placing.offset @ fix.pose
         self._easel = Easel(len(self.atlas.patches), self.placing.segment, placed, frame)
         self.atlas.add(self._easel.patch, self._latest)
-        self._origin, self._latest, self._easel_picture = fix.pose, Pose(), None
-        self._next_save = 0.0  # so that no pose or tile reaches the disk without its patch
-        return self._easel
+        self._origin, self._latest, self._unstored = fix.pose, Pose(), True
+        return self._easel.patch
 
-    def _finish_patch(self, last: bool) -> None:
+    def _finish_patch(self) -> None:
         if not (easel := self._easel):
             return
         with self.timings("close loops"):
-            self._store(easel)
-            self._easel, moved = None, self.atlas.finish(last)
-            for patch in moved:
-                self._mosaic.place(patch)
-                self.file.put_patch(patch)
-                self.roll.follow(patch)
-                self._retraced.add(patch.number)
-            if moved:
-                self.contacts.move(self._fix)
-                offset = easel.patch.pose @ self._origin.inverse()
-                self.placing = Placing(self.placing.stretch, easel.patch.segment, offset)
+            self._store_easel()
+            self._easel = None
+            self._follow(self.atlas.finish())
             self.file.put_pitch(easel.patch.segment, self._mosaic.pitches[easel.patch.segment])
             self._save_contacts()
             self.file.commit()
 
-    def _store(self, easel: Easel) -> None:
-        patch = easel.patch
-        if self._easel_picture is None:
+    def _follow(self, moved: list[Patch]) -> None:
+        for patch in moved:
             self._mosaic.place(patch)
+            self.file.put_patch(patch)
+            self.roll.follow(patch)
+            self._retraced.add(patch.number)
+        if moved:
+            self.contacts.move(self._fix)
+            latest = self.atlas.patches[-1]
+            self.placing = Placing(self.placing.stretch, latest.segment, latest.pose @ self._origin.inverse())
+
+    def _place_easel(self) -> None:
+        if self._easel and self._unplaced:
+            self._mosaic.place(self._easel.patch)
+        self._unplaced = False
+
+    def _store_easel(self) -> None:
+        if not self._easel:
+            return
+        self._place_easel()
+        patch, self._unstored = self._easel.patch, False
         self.file.put_picture(patch.number, self._picture(patch.number))
         self.file.put_patch(patch)
         self.file.put_pitch(patch.segment, self._mosaic.pitches[patch.segment])
@@ -252,6 +292,6 @@ def rehearse() -> None:
     with TemporaryDirectory(prefix="aris-edge-") as folder:
         survey = Survey(Path(folder) / "rehearsal", 0.5)
         for stretch, frame in enumerate(rehearsal_frames()[:2]):
-            survey.add([(frame, Fix(0.0, 0.0, 0.0, stretch))], [])
+            survey.add([(frame, Fix(0.0, 0.0, 0.0, stretch))], [], lambda *_: None)
         survey.end_track()
         survey.file.close()

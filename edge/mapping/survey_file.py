@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -44,9 +44,6 @@ class SurveyFile(Database):
             self.run("PRAGMA wal_checkpoint(TRUNCATE)")
         super().close()
 
-    def put_note(self, name: str, value: object) -> None:
-        self.put("notes", name, msgspec.msgpack.encode(value))
-
     def put_patch(self, patch: Patch) -> None:
         number, segment, pose, *layout = msgspec.structs.astuple(patch)
         self.put("patches", number, segment, *pose, *layout)
@@ -75,16 +72,14 @@ class SurveyFile(Database):
         self.put("tiles", None, level, *key, not picture.any(), metres_per_px, encoded)
         return encoded
 
-    def redraw_zoom_levels(self, changed: Iterable[TileKey], pitches: dict[int, float]) -> None:
+    def redrawing_zoom_levels(self, changed: Iterable[TileKey], pitches: dict[int, float]) -> Iterator[None]:
+        """It yields after each tile."""
         for level in range(1, ZOOM_LEVELS):
             changed = {key.parent for key in changed}
             for key in changed:
                 picture = zoomed_out(key, partial(self.tile, level - 1))
                 self.put_tile(level, key, pitches[key.segment] * 2**level, picture)
-
-    def note(self, name: str, kind: Any) -> Any:
-        stored = self.one("SELECT value FROM notes WHERE name = ?", name)
-        return stored and msgspec.msgpack.decode(stored, type=kind)
+                yield
 
     def patches(self) -> list[Patch]:
         rows = self.run("SELECT * FROM patches ORDER BY number")

@@ -1,14 +1,34 @@
 """A folder of dives, for a vehicle that starts by itself: each dive's results in a numbered folder."""
 
+import logging
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from edge.errors import UserError
 from edge.mapping.database import NAME, Database
+from edge.terminal import printable
 
 _SAME_DIVE = 600  # seconds since the survey was last written
+
+
+def take_up_dive(dives: Path, keep_in: Callable[[Path | None], None]) -> list[str]:
+    """Give `keep_in` the first folder that it can use, or else None. Returns what was wrong with the others.
+
+    A vehicle that starts by itself must see, even with a full disk or a damaged survey.
+    """
+    faults: list[str] = []
+    for folder in dive_folders(dives):
+        try:
+            keep_in(folder)
+            return faults
+        except Exception as error:
+            faults.append(printable(f"results cannot be kept in {folder}: {error}"))
+            logging.warning("warning: %s", faults[-1])
+    keep_in(None)
+    return faults
 
 
 def dive_folders(dives: Path) -> list[Path]:
@@ -27,6 +47,6 @@ def _was_just_cut_short(folder: Path) -> bool:
         return False
     try:
         with closing(Database(folder / NAME)) as survey:
-            return not survey.one("SELECT 1 FROM notes WHERE name = 'ended'")
+            return survey.cut_short
     except (UserError, sqlite3.Error):  # it is left as it is, and must not stop the next dive
         return False

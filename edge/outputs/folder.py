@@ -5,6 +5,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from edge import __version__
 from edge.atomic import write_atomically
@@ -37,7 +38,7 @@ def earlier_results(path: Path, overwrite: bool) -> list[Path]:
 
 class OutputFolder:
     def __init__(self, path: Path, overwrite: bool, pipeline: Pipeline, resume: bool = False) -> None:
-        self._path, self._pipeline, self.survey_path = path, pipeline, path / NAME
+        self.path, self.survey_path = path, path / NAME
         path.mkdir(parents=True, exist_ok=True)
         self._lock = FolderLock(path)
         for file in () if resume and self.survey_path.exists() else earlier_results(path, overwrite):
@@ -60,9 +61,9 @@ class OutputFolder:
     def add(self, result: FrameResult) -> None:
         self._lines.write(result.json_line())
 
-    def add_heat_map(self, index: int) -> None:
-        (self._path / _HEAT).mkdir(exist_ok=True)
-        (self._path / _HEAT / f"{index:06}.png").write_bytes(png(self._pipeline.propose.heat_map()))
+    def add_heat_map(self, index: int, heat_map: np.ndarray) -> None:
+        (self.path / _HEAT).mkdir(exist_ok=True)
+        (self.path / _HEAT / f"{index:06}.png").write_bytes(png(heat_map))
 
     def close(self) -> None:
         self._lines.close()

@@ -13,8 +13,8 @@ import numpy as np
 from edge import __version__
 from edge.config import settings_toml
 from edge.mapping.survey_file import Waypoint
+from edge.outputs.account import Account
 from edge.outputs.mosaic_files import Preview
-from edge.outputs.summary import Account
 from edge.results import Contact
 from edge.terminal import printable
 from edge.tiles import png

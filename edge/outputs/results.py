@@ -8,11 +8,12 @@ from edge.config import GeoreferenceSettings
 from edge.mapping.database import NAME
 from edge.mapping.roll import Roll
 from edge.mapping.survey_file import SurveyFile
+from edge.outputs.account import Account
 from edge.outputs.contacts_file import CHIPS, write_contacts, write_geojson
 from edge.outputs.earth import on_earth
 from edge.outputs.mosaic_files import preview, write_tiff
 from edge.outputs.report import MAX_MAPS, Map, report
-from edge.outputs.summary import Account, summary
+from edge.outputs.summary import summary
 from edge.outputs.tum import write_tum
 from edge.tiles import png
 
@@ -55,7 +56,5 @@ def write_results(folder: Path) -> dict[str, str]:
 def conclude(folder: Path, account: Account) -> dict[str, str]:
     """Put the run's last word into its survey file, and write the results."""
     with closing(SurveyFile(folder / NAME)) as file:
-        file.put_note("account", account)
-        file.put_note("ended", True)
-        file.commit()
+        file.end_run(account)
     return write_results(folder)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.engines import CAPACITY, Backend, DeviceArray
+from edge.engines import CAPACITY, Backend, DeviceArray, Engine
 from edge.engines.model import Model
 from edge.errors import UserError
 from edge.frame import BEAM_COUNTS, MAX_SAMPLES, Frame
@@ -16,6 +16,7 @@ from edge.stages.alarm import Alarm
 GUIDE_EPS = 1.0
 SALIENT_VARIANCE = 2000.0
 _MIN_STEP = 32
+_TALLER = 2  # strips of free height overlap less, and still fit a core's cache
 _ALIGNMENT = 256  # TensorRT's, for the address of each strip
 
 
@@ -27,7 +28,7 @@ class Resident(NamedTuple):
 
 
 class Denoiser:
-    """The network runs on strips of one size, which overlap by its reach and so join without seams."""
+    """The network runs on strips, which overlap by its reach and so join without seams."""
 
     resident: Resident
 
@@ -36,6 +37,7 @@ class Denoiser:
         description = model.description
         (rows, columns), multiple = description.strip, description.multiple
         self._step = (rows - 2 * description.reach) // multiple * multiple
+        self._overlap = rows - self._step
         self._shapes = {
             beams: (rows, columns or math.ceil(beams / multiple) * multiple) for beams in BEAM_COUNTS
         }
@@ -47,7 +49,7 @@ class Denoiser:
         if any(engine.output_shape != (1, 1, *shape) for shape, engine in self._engines.items()):
             raise UserError(f"{model.name} is no denoiser: its output has not the shape of its input")
         self.engines = list(self._engines.values())
-        room = self._count(MAX_SAMPLES) * max(map(math.prod, self._engines))
+        room = 2 * self._count(MAX_SAMPLES) * max(map(math.prod, self._engines))
         self._strips, self._outputs = backend.buffer(room, np.uint8), backend.buffer(room, np.float32)
         self._raw, self._denoised = (backend.buffer(CAPACITY, np.uint8) for _ in range(2))
         self._guide = backend.buffer(CAPACITY, np.float32)
@@ -69,26 +71,41 @@ class Denoiser:
         return guide.copy()
 
     def strips(self, samples: np.ndarray) -> np.ndarray:
-        """What the network is shown of a frame."""
-        strips = self._strips.download(self._cut(self._raw.upload(samples)).shape)
+        """What an engine of fixed size is shown of a frame."""
+        raw = self._raw.upload(samples)
+        strips = self._strips.download(self._cut(raw, self._count(len(samples)), self._step).shape)
         self._backend.wait()
         return strips.copy()
 
     def _count(self, rows: int) -> int:
-        return math.ceil(max(rows - self.model.description.strip[0], 0) / self._step) + 1
+        """They run past the last row by the network's reach, so that no result depends on where they end."""
+        description = self.model.description
+        return math.ceil(max(rows + description.reach - description.strip[0], 0) / self._step) + 1
 
-    def _cut(self, raw: DeviceArray) -> DeviceArray:
-        strips = self._strips.view((self._count(raw.shape[0]), *self._shapes[raw.shape[1]]))
-        self._backend.kernels.cut_strips(raw, self._step, strips)
+    def _layout(self, rows: int, engine: Engine) -> tuple[int, int]:
+        """The count of strips and their step. Where their height is free, each worker gets an even share."""
+        if not engine.any_height:
+            return self._count(rows), self._step
+        description, fixed = self.model.description, self._count(rows)
+        workers = min(engine.workers, 2 * fixed)
+        count = math.ceil(fixed / _TALLER / workers) * workers
+        step = math.ceil((rows + description.reach - self._overlap) / count / description.multiple)
+        return count, max(step, 1) * description.multiple
+
+    def _cut(self, raw: DeviceArray, count: int, step: int) -> DeviceArray:
+        strips = self._strips.view((count, step + self._overlap, self._shapes[raw.shape[1]][1]))
+        self._backend.kernels.cut_strips(raw, step, strips)
         return strips
 
     def _infer(self, raw: DeviceArray) -> DeviceArray:
-        description, shape, strips = self.model.description, self._shapes[raw.shape[1]], self._cut(raw)
+        description, engine = self.model.description, self._engines[self._shapes[raw.shape[1]]]
+        count, step = self._layout(raw.shape[0], engine)
+        strips = self._cut(raw, count, step)
+        shape = strips.shape[1:]
         starts = range(0, strips.size, math.prod(shape))
-        jobs = [(self._strips.view(shape, start), self._outputs.view(shape, start)) for start in starts]
-        self._engines[shape].run_each(jobs)
+        engine.run_each([(self._strips.view(shape, at), self._outputs.view(shape, at)) for at in starts])
         outputs, guide = self._outputs.view(strips.shape), self._guide.view(raw.shape)
         self._backend.kernels.join_strips(
-            outputs, self._step, description.reach, 1 / description.input_scale, raw, guide, self.alarm.flag
+            outputs, step, description.reach, 1 / description.input_scale, raw, guide, self.alarm.flag
         )
         return guide

@@ -1,192 +1,156 @@
-"""The survey, in a process of its own at low priority, so that no map work can delay a frame."""
+"""The loop's end of the map's process, which runs at low priority, so that no map work can delay a frame."""
 
 import logging
 import multiprocessing
-import os
+import multiprocessing.resource_tracker
 import signal
-import sqlite3
-import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import zmq
 
 from edge.errors import UserError
-from edge.mapping.survey import DrawnTile, Survey, TrackPart, rehearse
-from edge.outputs.summary import Account
-from edge.results import Contact, Placed, Placing, Proposal
+from edge.outputs.account import Account
+from edge.results import UNCORRECTED, Placed, Placing, Proposal
 from edge.stream.controls import AddContact, EditContact, NewMosaic
+from edge.stream.messages import Result, Stamp
 from edge.timing import Timings
 
-_PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
-_DRAWING = 0.15  # seconds of each period
 _BEHIND, _HUNG = 45, 2000  # waiting frames at which their samples are shed, and at which it is given up
 _STOPS = {signal.SIGINT, signal.SIGTERM}
+_RETRY_MS = 10
 
 
-class News(NamedTuple):
-    tiles: list[DrawnTile]
-    contacts: list[Contact]
-    track: list[TrackPart]
-    placing: Placing
-    contact_count: int
-    joined: dict[int, int]
-    undrawn: int
+class Standing(NamedTuple):
+    """Of the map, as its process last told."""
+
+    placing: Placing = UNCORRECTED
+    contacts: int = 0
+    joined: tuple[tuple[int, int], ...] = ()
+
+
+class Answer(NamedTuple):
+    """To the oldest order that has had none."""
+
+    value: Any
+
+
+class Failure(NamedTuple):
+    cause: str
 
 
 class Charting:
-    def __init__(self) -> None:
+    def __init__(self, private: Path) -> None:
+        """Only this user may reach into the `private` folder, as what passes through it is unpickled."""
         self.fault: str | None = None
         self.shed = 0  # frames that were put on the track, but not into the mosaic or contacts
-        self.timings = Timings()
-        self._jobs: deque[Future] = deque()
-        self._report: Future | None = None
-        self._next_report, self._stretch = 0.0, -1
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.standing, self.timings = Standing(), Timings()
+        self._orders: deque[Future] = deque()
+        self._stretch, endpoint = -1, f"ipc://{private}/map"
+        self._process = multiprocessing.get_context("spawn").Process(target=_serve, args=(endpoint,))
         # Ctrl-C and systemd signal every process. This one inherits the block, and ends when we say so.
+        multiprocessing.resource_tracker.ensure_running()  # starting that would lift the block
         before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-        self._started = self._pool.submit(_Child.start)
+        self._process.start()
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        self.socket = zmq.Context().socket(zmq.PAIR)
+        self.socket.hwm, self.socket.linger, self.socket.reconnect_ivl = 0, 0, _RETRY_MS
+        self.socket.connect(endpoint)
 
     @property
     def behind(self) -> bool:
-        return len(self._jobs) > _BEHIND
+        return len(self._orders) > _BEHIND
 
     def open(self, path: Path, account: Account) -> int:
         """Make the survey, or carry on with it. Returns the number that its next segment must have."""
-        self.path = path.absolute()
-        try:
-            return self._pool.submit(_Child.open, path, account).result()
-        except BrokenExecutor:
-            raise UserError("the map's process ended as it started") from None
+        self.path, opened = path.absolute(), self._order("open", path, account)
+        list(self._until(opened))
+        if self.fault:
+            raise UserError(self.fault)
+        if isinstance(outcome := opened.result(), Exception):
+            raise outcome
+        return outcome
 
-    def add(self, placed: Placed, proposals: list[Proposal]) -> None:
+    def report(self, stamp: Stamp) -> None:
+        """Start telling what changes."""
+        self._order("report", stamp)
+
+    def add(self, placed: Placed, proposals: list[Proposal], stamp: Stamp, nearby: bool = False) -> None:
+        """With `nearby`, the mosaic about the frame comes back at once."""
         if not placed:
             return
         if self.behind and placed[-1][1].segment == self._stretch:
             placed = [(replace(frame, samples=np.empty(0, np.uint8)), fix) for frame, fix in placed]
             self.shed += not self.fault
         self._stretch = placed[-1][1].segment
-        self._submit(_Child.add, placed, proposals)
-        if len(self._jobs) > _HUNG:
+        self._order("add", placed, proposals, stamp, nearby)
+        if len(self._orders) > _HUNG:
             self._fail("it has stopped answering")
 
     def set_threshold(self, threshold: float) -> None:
-        self._submit(_Child.set_threshold, threshold)
+        self._order("set_threshold", threshold)
 
-    def obey(self, control: NewMosaic | AddContact | EditContact) -> Future[str | None] | None:
-        """None if the map has stopped."""
-        return self._submit(_Child.obey, control)
+    def obey(self, control: NewMosaic | AddContact | EditContact) -> Future[str | None]:
+        """The outcome is why it could not, if so."""
+        return self._order("obey", control)
 
-    def news(self) -> Iterator[News]:
+    def news(self) -> Iterator[Result]:
         """What has changed on the map by now. It never waits."""
-        while self._jobs and self._jobs[0].done():
-            if isinstance(news := self._result(), News):
-                yield news
-        if time.monotonic() >= self._next_report and (self._report is None or self._report.done()):
-            self._report, self._next_report = self._submit(_Child.news), time.monotonic() + _PERIOD
+        ended = not self._process.is_alive()  # asked first, so that its last words are still heard
+        while not self.fault and self.socket.poll(0):
+            word = self.socket.recv_pyobj()
+            if isinstance(word, Answer):
+                self._orders.popleft().set_result(word.value)
+            elif isinstance(word, Standing):
+                self.standing = word
+            elif isinstance(word, Failure):
+                self._fail(word.cause)
+            else:
+                yield word
+        if ended and not self.fault:
+            self._fail("its process has ended")
 
-    def last_news(self) -> Iterator[News]:
+    def last_news(self) -> Iterator[Result]:
         """Finish the map and close its file."""
-        self._submit(_Child.end_track)
-        self._submit(_Child.news)
-        while self._jobs:
-            if isinstance(news := self._result(), News):
-                yield news
-                if not self._jobs and news.undrawn:
-                    self._submit(_Child.news)
-        if self._submit(_Child.close):
-            self.timings = self._result() or self.timings
+        yield from self._until(closed := self._order("close"))
+        if not self.fault:
+            self.timings = closed.result()
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        self._process.kill()
+        self._process.join()
+        self.socket.context.destroy()
 
-    def _submit(self, job: Callable, *arguments: object) -> Future | None:
+    def _order(self, name: str, *arguments: object) -> Future:
+        outcome: Future = Future()
         if self.fault:
-            return None
-        try:
-            self._jobs.append(self._pool.submit(job, *arguments))
-        except BrokenExecutor:
-            self._fail("its process has ended")
-            return None
-        return self._jobs[-1]
+            outcome.set_result(self.fault)
+        else:
+            self._orders.append(outcome)
+            self.socket.send_pyobj((name, arguments))
+        return outcome
 
-    def _result(self) -> Any:
-        try:
-            return self._jobs.popleft().result()
-        except BrokenExecutor:
-            self._fail("its process has ended")
-        except Exception as error:  # whatever went wrong with the map, proposals must go on
-            self._fail(str(error) if isinstance(error, sqlite3.Error) else repr(error))
+    def _until(self, outcome: Future) -> Iterator[Result]:
+        while not outcome.done():
+            self.socket.poll(100)
+            yield from self.news()
 
     def _fail(self, cause: str) -> None:
         self.fault = f"the mosaic and contacts have stopped: {cause}"
         logging.warning("warning: %s", self.fault)
-        self._jobs.clear()
-        for child in multiprocessing.active_children():
-            if child.pid == self._started.result():
-                child.kill()
-        # Python 3.10 would wait for ever to finish writing frames to a pipe that nobody reads.
-        self._pool._call_queue._reader.close()  # type: ignore[attr-defined]
+        self._process.kill()
+        while self._orders:
+            self._orders.popleft().set_result(self.fault)
+        while self.socket.poll(0):  # or they would keep waking the loop
+            self.socket.recv()
 
 
-class _Child:
-    """These run in the other process."""
+def _serve(endpoint: str) -> None:
+    from edge.stream.chartroom import serve  # only that process needs the map's libraries
 
-    survey: Survey
-
-    @staticmethod
-    def start() -> int:
-        threading.Thread(target=_Child._end_with_parent, daemon=True).start()
-        rehearse()
-        os.nice(10)
-        return os.getpid()
-
-    @staticmethod
-    def open(path: Path, account: Account) -> int:
-        _Child.survey = Survey(path, account.settings.proposals.threshold)
-        _Child.survey.file.put_note("account", account)
-        _Child.survey.file.run("DELETE FROM notes WHERE name = 'ended'")
-        _Child.survey.file.commit()
-        return _Child.survey.next_segment
-
-    @staticmethod
-    def set_threshold(threshold: float) -> None:
-        _Child.survey.contacts.threshold = threshold
-
-    @staticmethod
-    def obey(control: NewMosaic | AddContact | EditContact) -> str | None:
-        return _Child.survey.obey(control)
-
-    @staticmethod
-    def add(placed: Placed, proposals: list[Proposal]) -> None:
-        _Child.survey.add(placed, proposals)
-
-    @staticmethod
-    def news() -> News:
-        survey = _Child.survey
-        contacts, track, tiles = survey.changed_contacts(), survey.changed_track(), survey.draw(_DRAWING)
-        return News(
-            tiles, contacts, track, survey.placing, len(survey.roll), survey.atlas.joined, survey.undrawn
-        )
-
-    @staticmethod
-    def end_track() -> None:
-        _Child.survey.end_track()
-
-    @staticmethod
-    def close() -> Timings:
-        _Child.survey.close()
-        return _Child.survey.timings
-
-    @staticmethod
-    def _end_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent
-        parent.join()
-        os._exit(1)
+    serve(endpoint)

@@ -14,20 +14,19 @@ from edge.stream.messages import Acknowledgement, Stamp
 class Desk:
     def __init__(self, socket: zmq.Socket, pipeline: Pipeline, charting: Charting) -> None:
         """`socket` is a ROUTER. A request's other parts come back with the answer."""
-        self._socket, self._pipeline, self._charting = socket, pipeline, charting
+        self.socket, self._pipeline, self._charting = socket, pipeline, charting
         self._waiting: list[tuple[list[bytes], int, Future[str | None]]] = []
         self.endpoint = socket.get_string(zmq.LAST_ENDPOINT)
 
     def serve(self, stamp: Stamp) -> None:
         """It never waits."""
-        for envelope, request in waiting_requests(self._socket):
+        for envelope, request in waiting_requests(self.socket):
             meant = request.run == stamp["run"]
             outcome = self._obey(request.control) if meant else _done("the vehicle has restarted since")
             self._waiting.append((envelope, request.number, outcome))
         for envelope, number, outcome in (finished := [each for each in self._waiting if each[2].done()]):
-            refusal = outcome.result() if not outcome.exception() else "the map has stopped"
-            answer = Acknowledgement(**stamp, number=number, refusal=refusal)
-            self._socket.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
+            answer = Acknowledgement(**stamp, number=number, refusal=outcome.result())
+            self.socket.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
         self._waiting = [each for each in self._waiting if each not in finished]
 
     def _obey(self, control: Control) -> Future[str | None]:
@@ -39,7 +38,7 @@ class Desk:
             return _done(None)
         if isinstance(control, NewMosaic):
             self._pipeline.break_track()
-        return self._charting.obey(control) or _done(self._charting.fault)
+        return self._charting.obey(control)
 
 
 def _done(refusal: str | None) -> Future[str | None]:

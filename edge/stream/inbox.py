@@ -22,7 +22,7 @@ class Arrival(NamedTuple):
 
 class Inbox:
     def __init__(self, socket: zmq.Socket) -> None:
-        self._socket = socket
+        self.socket = socket
         self._latest: SonarFrame | None = None
         self.dropped = 0
         self.malformed = 0
@@ -36,13 +36,12 @@ class Inbox:
 
     @property
     def waiting(self) -> bool:
-        return bool(self._socket.poll(0))
+        return bool(self.socket.poll(0))
 
-    def newest(self, timeout: float) -> Arrival | None:
-        if not self._socket.poll(round(timeout * 1000)):
-            return None
+    def newest(self) -> Arrival | None:
+        """It never waits."""
         arrived, deadline, newest = time.time(), time.monotonic() + _MAX_DRAIN, None
-        while time.monotonic() < deadline and self._socket.poll(0):
+        while time.monotonic() < deadline and self.waiting:
             if message := self._receive():
                 self.dropped += newest is not None
                 newest = message
@@ -64,7 +63,7 @@ class Inbox:
 
     def _receive(self) -> SonarFrame | None:
         try:
-            message = decode(self._socket.recv_multipart(), FRAME_TOPICS)
+            message = decode(self.socket.recv_multipart(), FRAME_TOPICS)
         except ValueError as reason:
             self.malformed += 1
             if self.malformed == 1:

@@ -11,18 +11,18 @@ import zmq
 from edge.health import HealthWatch
 from edge.outputs.folder import OutputFolder
 from edge.pipeline import Perception, Pipeline
-from edge.results import UNCORRECTED, FrameResult
+from edge.results import FrameResult
 from edge.stopping import Stop
-from edge.stream.charting import Charting, News
+from edge.stream.charting import Charting
 from edge.stream.desk import Desk
 from edge.stream.inbox import Arrival, Inbox
-from edge.stream.messages import ContactUpdate, Message, Proposals, Stamp, State, Status, Tile, Track, encode
+from edge.stream.messages import Message, Nearby, Picture, Proposals, Stamp, State, Status, encode
 from edge.stream.previews import Previews, pictures, view_of
 from edge.supervisor import Supervisor
 from edge.terminal import printable
 from edge.timing import p50_p99_ms
 
-_POLL = 0.1
+_POLL_MS = 100
 _STATUS_PERIOD = 0.5
 _SILENCE = 2.0  # without a frame for this long, the status says "waiting"
 _RECENT_FRAMES = 150
@@ -42,7 +42,8 @@ class Loop:
         self._pipeline, self._inbox, self._results, self._folder = pipeline, inbox, results, folder
         self._desk, self._previews = desk, Previews(results)
         self._stamp = Stamp(run=uuid.uuid4().hex, index=None, time=None, arrival=None)
-        self._charting, self._map = charting, News([], [], [], UNCORRECTED, 0, {}, 0)
+        self._charting = charting
+        charting.report(self._stamp)
         self._frame_times: deque[float] = deque(maxlen=30)
         self._latest: Perception | None = None
         self._shed: dict[str, float] = {}  # when each kind of work was last left out
@@ -67,42 +68,50 @@ class Loop:
         return facts
 
     def run(self, stop: Stop, once: bool, supervisor: Supervisor) -> None:
-        next_status = 0.0
+        next_status, poller = 0.0, zmq.Poller()
+        for socket in (self._inbox.socket, self._charting.socket, self._desk.socket):
+            poller.register(socket, zmq.POLLIN)
         while not (stop.requested or (once and self._inbox.ended)):
-            if arrival := self._inbox.newest(_POLL):
+            poller.poll(_POLL_MS)
+            if arrival := self._inbox.newest():
                 self._handle(arrival)
+            for message in self._charting.news():
+                self._publish(message)
             self._desk.serve(self._stamp)
-            for news in self._charting.news():
-                self._publish_map(news)
             if time.monotonic() >= next_status:
                 next_status = time.monotonic() + _STATUS_PERIOD
                 self._publish_status(state := self._state())
                 supervisor.progress("; ".join([state, *self.faults]))  # a hung stage never gets here
 
     def finish(self) -> None:
-        for news in self._charting.last_news():
-            self._publish_map(news)
+        for message in self._charting.last_news():
+            self._publish(message)
         self._publish_status("stopped")
         self._health.close()
 
     def _handle(self, arrival: Arrival) -> None:
         start = time.monotonic()
-        perception = self._pipeline.perceive(arrival.frame, self._map.placing)
+        perception = self._pipeline.perceive(arrival.frame, self._charting.standing.placing)
         result, self._latest = perception.result, perception
         self._stamp = Stamp(
             run=self._stamp["run"], index=result.index, time=result.time, arrival=arrival.time
         )
-        self._publish(Proposals(**self._stamp, sequence=len(self.latencies), due=arrival.due, result=result))
+        sequence, stages = len(self.latencies), self._pipeline.timings.latest_ms()
+        self._publish(
+            Proposals(**self._stamp, sequence=sequence, due=arrival.due, result=result, stages_ms=stages)
+        )
         self.latencies.append(time.monotonic() - start)
         self._frame_times.append(start)
-        if (wanted := self._previews.wanted()) and (self._inbox.waiting or self._charting.behind):
-            self._shed["previews"] = start  # they are the first thing to go
-        else:
-            for picture in pictures(wanted, self._pipeline, perception, self._stamp):
-                self._publish(picture)
-        self._charting.add(perception.placed, result.proposals)
+        wanted = self._previews.wanted()
+        self._charting.add(perception.placed, result.proposals, self._stamp, Nearby in wanted)
         if self._charting.behind:
             self._shed["mosaic"] = start
+        if kinds := [kind for kind in wanted if issubclass(kind, Picture)]:
+            if self._inbox.waiting or self._charting.behind:
+                self._shed["previews"] = start  # they are the first thing to go
+            else:
+                for picture in pictures(kinds, self._pipeline, perception, self._stamp):
+                    self._publish(picture)
         self._record(result)
 
     def _record(self, result: FrameResult) -> None:
@@ -119,15 +128,6 @@ class Loop:
             return "waiting"
         return "tracking" if self._latest and self._latest.result.pose else "lost"
 
-    def _publish_map(self, news: News) -> None:
-        self._map = news
-        for key, pitch, png in news.tiles:
-            self._publish(Tile(**self._stamp, metres_per_px=pitch, png=png, **key._asdict()))
-        for contact in news.contacts:
-            self._publish(ContactUpdate(**self._stamp, contact=contact))
-        for part in news.track:
-            self._publish(Track(**self._stamp, **part._asdict()))
-
     def _publish_status(self, state: State) -> None:
         times, inbox, now = self._frame_times, self._inbox, time.monotonic()
         unheard = inbox.sonar and now - inbox.sonar_heard >= _SILENCE and not inbox.ended
@@ -142,8 +142,8 @@ class Loop:
             malformed=self._inbox.malformed,
             rate=round((len(times) - 1) / (times[-1] - times[0]), 2) if len(times) > 1 else 0.0,
             latency_ms=p50_p99_ms(self.latencies[-_RECENT_FRAMES:]) if self.latencies else None,
-            contacts=self._map.contact_count,
-            joined=list(self._map.joined.items()),
+            contacts=self._charting.standing.contacts,
+            joined=list(self._charting.standing.joined),
             shed=self._charting.shed,
             shedding=[work for work, when in self._shed.items() if now - when < _SILENCE],
             sonar=inbox.sonar if now - inbox.sonar_heard < _SILENCE else None,

@@ -107,6 +107,7 @@ class Proposals(Result, frozen=True, kw_only=True):
     sequence: int  # rises by one a message, so a gap is a loss
     due: float
     result: FrameResult
+    stages_ms: dict[str, float] = {}  # how long each stage took over it
 
 
 class Picture(Result, frozen=True, kw_only=True):
@@ -127,6 +128,16 @@ class RawPreview(Picture, frozen=True, kw_only=True):
 
 class HeatMap(Picture, frozen=True, kw_only=True):
     """The proposer's scores, where 255 is 1."""
+
+
+class Nearby(Result, frozen=True, kw_only=True):
+    """A segment's mosaic about the sonar's view, with the frame just painted in. x is up, and y is left."""
+
+    segment: int
+    metres_per_px: float
+    top: float  # x at the upper edge
+    left: float  # y at the left edge
+    jpeg: bytes
 
 
 class Tile(Result, frozen=True, kw_only=True):
@@ -230,6 +241,7 @@ TOPICS = {
     b"preview": Topic(Preview, Delivery.PICTURE),
     b"raw": Topic(RawPreview, Delivery.PICTURE),
     b"heat": Topic(HeatMap, Delivery.PICTURE),
+    b"nearby": Topic(Nearby, Delivery.PICTURE),
 }
 SUBSCRIBABLE = tuple(name.decode() for name, topic in TOPICS.items() if topic.subscribable)
 

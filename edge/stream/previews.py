@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 import zmq
 
@@ -10,7 +9,8 @@ from edge.frame import Frame
 from edge.ground import Ground
 from edge.pipeline import Perception, Pipeline
 from edge.stages.fan import fan_image
-from edge.stream.messages import RESULT_TOPICS, HeatMap, Picture, Preview, RawPreview, Stamp, View
+from edge.stream.messages import RESULT_TOPICS, HeatMap, Message, Picture, Preview, RawPreview, Stamp, View
+from edge.tiles import jpeg
 
 _JPEG_QUALITY = 60
 
@@ -21,22 +21,17 @@ class Previews:
         self._results = results
         self._prefixes: set[bytes] = set()
 
-    def wanted(self) -> list[type[Picture]]:
+    def wanted(self) -> list[type[Message]]:
         while self._results.poll(0):
             event = self._results.recv()
             if any(topic.startswith(event[1:]) for topic in RESULT_TOPICS):
                 (self._prefixes.add if event[:1] == b"\1" else self._prefixes.discard)(event[1:])
-        subscribed = (
-            kind for topic, kind in RESULT_TOPICS.items() if topic.startswith(tuple(self._prefixes))
-        )
-        return [kind for kind in subscribed if issubclass(kind, Picture)]
+        return [kind for topic, kind in RESULT_TOPICS.items() if topic.startswith(tuple(self._prefixes))]
 
 
 def pictures(
     kinds: list[type[Picture]], pipeline: Pipeline, perception: Perception, stamp: Stamp
 ) -> Iterator[Picture]:
-    if not kinds:
-        return
     fan = fan_image(perception.denoised)
     drawers = {
         Preview: lambda: fan.image,
@@ -44,10 +39,8 @@ def pictures(
         HeatMap: pipeline.propose.heat_map,
     }
     for kind in kinds:
-        jpeg = cv2.imencode(
-            ".jpg", drawers[kind](), (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
-        )[1]
-        yield kind(**stamp, metres_per_px=fan.metres_per_px, top=fan.top, jpeg=jpeg.tobytes())
+        picture = jpeg(drawers[kind](), _JPEG_QUALITY, smallest=True)
+        yield kind(**stamp, metres_per_px=fan.metres_per_px, top=fan.top, jpeg=picture)
 
 
 def view_of(frame: Frame) -> View:

@@ -1,20 +1,11 @@
 """A subscriber's copy of the vehicle's map."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec.structs import replace
 
 from edge.results import Contact
 from edge.stream.messages import Chip, ContactUpdate, Result, Tile, Track
-from edge.tiles import TILE, TileKey, decoded
-
-
-class Whole(NamedTuple):
-    image: np.ndarray  # x is up, y is left, and 0 is unseen
-    top: float  # x at the upper edge
-    left: float  # y at the left edge
-    metres_per_px: float
+from edge.tiles import TILE, TileKey, Window, decoded
 
 
 class Replica:
@@ -56,7 +47,7 @@ class Replica:
             return replace(message, contact=self.contacts[contact.id])
         return message
 
-    def picture(self, segment: int) -> Whole:
+    def picture(self, segment: int) -> Window:
         """A segment's whole mosaic. Raises KeyError if none of it has come."""
         tiles = {key[1:]: tile for key, tile in self.tiles.items() if key.segment == segment}
         if not tiles:
@@ -67,4 +58,4 @@ class Replica:
             top, left = (place - first) * TILE
             image[top : top + TILE, left : left + TILE] = decoded(tile.png)
         x, y = (-first * TILE * tile.metres_per_px).tolist()
-        return Whole(image, x, y, tile.metres_per_px)
+        return Window(image, x, y, tile.metres_per_px)

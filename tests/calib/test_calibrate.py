@@ -191,6 +191,6 @@ def test_the_cpu_layout_computes_what_the_stored_graph_says(model, images, backe
     (expected,) = session.run(None, {PIXELS: pixels[None, None]})
     assert expected[0, 0].max() > 0.3
     np.testing.assert_allclose(scores(backend, model, pixels)[0, 0], expected[0, 0], atol=0.03)
-    operators = [node.op_type for node in for_cpu(model.for_pixels(shape), shape).graph.node]
+    operators = [node.op_type for node in for_cpu(model.for_pixels(shape)).graph.node]
     assert operators.count("QLinearConv") >= 3
     assert operators.count("Conv") <= 2

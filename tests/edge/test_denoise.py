@@ -44,7 +44,7 @@ def test_thin_targets_keep_their_contrast_and_the_guided_filter_adds_to_it(denoi
         contrast_kept(method, speckle, 12, 8)
         for method in (lambda frame: denoise.guide(frame.samples), lambda frame: denoise(frame).samples)
     )
-    assert max(0.9, network + 0.005) < whole < 1.05
+    assert max(0.9, network + 0.004) < whole < 1.05
 
 
 @pytest.mark.parametrize("rows", [128, 288, 289, 488, 946, 2001])

@@ -58,9 +58,9 @@ def test_a_loop_takes_the_drift_out_and_a_subscribers_tiles_follow(denoise, tmp_
     survey, tiles = Survey(tmp_path / "survey", 0.5), {}
     for ping, pose in zip(Dive(poses=tuple(truth), targets=(), seed=61), drifted, strict=True):
         survey.add([(denoise(ping.frame), Fix(*pose, 0))], [])
-        tiles |= {tile.key: tile.png for tile in (survey.draw(60) if ping.frame.index % 20 == 0 else ())}
+        tiles |= {tile.key: tile.png for tile in (survey.draw() if ping.frame.index % 20 == 0 else ())}
     survey.end_track()
-    tiles |= {tile.key: tile.png for tile in survey.draw(60)}
+    tiles |= {tile.key: tile.png for tile in survey.draw()}
     assert math.dist(drifted[-1][:2], truth[-1][:2]) > 0.15
     assert math.dist(survey.placing.on_map(Fix(*drifted[-1], 0)).pose[:2], truth[-1][:2]) < 0.04
     survey.close()

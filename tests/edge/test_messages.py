@@ -17,7 +17,7 @@ from edge.config import Settings
 from edge.errors import UserError
 from edge.frame import Frame, Geometry
 from edge.mapping.survey import Survey
-from edge.outputs.summary import account_of
+from edge.outputs.account import account_of
 from edge.pipeline import Pipeline
 from edge.stopping import Stop
 from edge.stream.charting import Charting
@@ -38,12 +38,14 @@ def test_the_newest_frame_wins_and_the_rest_are_counted(tmp_path, pings):
         for sequence in (10, 11, 14):  # joining late is no loss, but the gap is
             out.send_multipart(encode(frame_message(pings[sequence].frame, "a", sequence, 0.0, "test")))
         time.sleep(0.5)
-        frame = inbox.newest(5).frame
+        assert inbox.socket.poll(5000)
+        frame = inbox.newest().frame
         assert (frame.index, inbox.dropped) == (14, 4)
         np.testing.assert_array_equal(frame.samples, pings[14].frame.samples)
         assert (frame.geometry, frame.header) == (pings[14].frame.geometry, pings[14].frame.header)
         out.send_multipart(encode(frame_message(pings[0].frame, "restarted", 500, 0.0, "test")))
-        assert (inbox.newest(5).frame.index, inbox.dropped) == (0, 4)
+        assert inbox.socket.poll(5000)
+        assert (inbox.newest().frame.index, inbox.dropped) == (0, 4)
 
 
 values = (
@@ -91,7 +93,7 @@ def test_any_frame_that_decodes_goes_through_the_pipeline(
     for _ in range(2):
         perception = pipeline.perceive(Frame(0, 0.0, samples, geometry, height * geometry.range_end))
         survey.add(perception.placed, perception.result.proposals)
-        assert len(survey.draw(60)) < 200
+        assert len(survey.draw()) < 200
         assert all(np.isfinite(proposal.box).all() for proposal in perception.result.proposals)
 
 
@@ -126,7 +128,7 @@ def test_a_full_disk_is_a_fault_in_the_status_and_proposals_go_on(pipeline, ping
         subscriber(frames) as inlet,
         publisher(results, False, zmq.XPUB) as outlet,
         Client(results, ["status"]) as client,
-        closing(Charting()) as charting,
+        closing(Charting(tmp_path)) as charting,
         bound(f"ipc://{tmp_path}/desk", False, zmq.ROUTER, None) as desk,
     ):
         charting.open(tmp_path / "survey", account_of(pipeline, "test", {}, []))

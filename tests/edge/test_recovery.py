@@ -19,9 +19,9 @@ from edge import health
 from edge.client import Client, Proposals
 from edge.config import Settings
 from edge.mapping.database import NAME, Database
+from edge.outputs.account import account_of
 from edge.outputs.dives import dive_folders
 from edge.outputs.results import write_results
-from edge.outputs.summary import account_of
 from edge.pipeline import Pipeline
 from edge.results import Fix
 from edge.stream.charting import Charting
@@ -102,11 +102,11 @@ def test_a_vehicle_that_cannot_keep_results_still_sees_and_says_so(start, tmp_pa
 
 def test_a_survey_that_cannot_grow_is_a_fault_and_what_was_saved_opens(pings, backend, tmp_path):
     fixes = [[(ping.frame, Fix(2.0 * ping.frame.index, 0, 0, 0))] for ping in pings]
-    with closing(Charting()) as charting:
+    with closing(Charting(tmp_path)) as charting:
         charting.open(tmp_path / NAME, account_of(Pipeline(backend, Settings()), "test", {}, []))
         resource.prlimit(map_process(os.getpid()), resource.RLIMIT_FSIZE, (10**6, 10**6))
         for placed in fixes:
-            charting.add(placed, [])
+            charting.add(placed, [], {"run": "a", "index": 0, "time": 0, "arrival": 0})
         list(charting.last_news())
     assert "have stopped" in charting.fault
     assert write_results(tmp_path)["Registered"].split()[1] == "frames"

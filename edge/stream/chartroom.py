@@ -1,0 +1,127 @@
+"""The map's process. It takes each frame as it comes, and draws and saves in short steps between frames."""
+
+import gc
+import multiprocessing
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import zmq
+
+from edge.mapping.survey import Survey, rehearse
+from edge.outputs.account import Account
+from edge.results import Placed, Proposal
+from edge.stream.charting import Answer, Failure, Standing
+from edge.stream.controls import AddContact, EditContact, NewMosaic
+from edge.stream.messages import ContactUpdate, Nearby, Stamp, Tile, Track
+from edge.tiles import Window, jpeg
+from edge.timing import Timings
+
+_PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
+_IDLE_MS = 100  # over a frame's period, so that rounds start just after a frame
+_NICENESS = 10
+_NEARBY_QUALITY = 80
+
+
+class Chartroom:
+    """Its public methods are the orders that `Charting` gives."""
+
+    def __init__(self, socket: zmq.Socket) -> None:
+        self._socket = socket
+        self._stamp: Stamp | None = None  # of the latest frame on the map
+        self._round: Iterator[bool] = iter(())
+        self._next_round = 0.0
+
+    def open(self, path: Path, account: Account) -> int | Exception:
+        try:
+            self._survey = Survey(path, account.settings.proposals.threshold)
+            self._survey.file.begin_run(account)
+        except Exception as error:  # the loop may try another folder
+            return error
+        return self._survey.next_segment
+
+    def report(self, stamp: Stamp) -> None:
+        self._stamp = stamp
+
+    def add(self, placed: Placed, proposals: list[Proposal], stamp: Stamp, nearby: bool) -> None:
+        def show(segment: int, window: Window) -> None:
+            place = window._asdict()
+            picture = jpeg(place.pop("image"), _NEARBY_QUALITY)
+            self._socket.send_pyobj(Nearby(**stamp, **place, segment=segment, jpeg=picture))
+
+        self._stamp, placing = stamp, self._survey.placing
+        self._survey.add(placed, proposals, show if nearby and not self._socket.poll(0) else None)
+        if self._survey.placing != placing:
+            self._tell_standing()
+
+    def set_threshold(self, threshold: float) -> None:
+        self._survey.contacts.threshold = threshold
+
+    def obey(self, control: NewMosaic | AddContact | EditContact) -> str | None:
+        return self._survey.obey(control)
+
+    def close(self) -> Timings:
+        list(self._round)
+        self._survey.end_track()
+        while self._stamp:
+            list(self._reporting(self._stamp))
+            self._stamp = self._stamp if self._survey.undrawn else None
+        self._survey.close()
+        return self._survey.timings
+
+    def work(self) -> None:
+        """A step of the round follows each order, so that a flood of frames cannot stop the saving."""
+        busy = False
+        while True:
+            if self._socket.poll(0 if busy else _IDLE_MS):
+                name, arguments = self._socket.recv_pyobj()
+                self._socket.send_pyobj(Answer(getattr(self, name)(*arguments)))
+            if not busy and self._stamp and time.monotonic() >= self._next_round:
+                self._round, self._next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
+            busy = next(self._round, False)
+
+    def _reporting(self, stamp: Stamp) -> Iterator[bool]:
+        survey, send = self._survey, self._socket.send_pyobj
+        contacts, track = survey.changed_contacts(), survey.changed_track()
+        for tile in survey.drawing():
+            if tile:
+                send(Tile(**stamp, metres_per_px=tile.metres_per_px, png=tile.png, **tile.key._asdict()))
+            yield True
+        for contact in contacts:
+            send(ContactUpdate(**stamp, contact=contact))
+        for part in track:
+            send(Track(**stamp, **part._asdict()))
+        self._tell_standing()
+
+    def _tell_standing(self) -> None:
+        survey = self._survey
+        self._socket.send_pyobj(
+            Standing(survey.placing, len(survey.roll), tuple(survey.atlas.joined.items()))
+        )
+
+
+def serve(endpoint: str) -> None:
+    """Until the loop's process kills this one, or itself ends."""
+    watch = threading.Thread(target=_end_with_parent, daemon=True)
+    watch.start()
+    rehearse()
+    gc.freeze()  # keeps numba's many objects out of later collections
+    socket = zmq.Context().socket(zmq.PAIR)
+    socket.hwm = 0
+    socket.bind(endpoint)
+    os.nice(_NICENESS)
+    try:
+        Chartroom(socket).work()
+    except Exception as error:  # whatever went wrong with the map, proposals must go on
+        socket.send_pyobj(Failure(str(error) if isinstance(error, sqlite3.Error) else repr(error)))
+    watch.join()
+
+
+def _end_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
