@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.soak import map_process
-from bench.vehicle import Vehicle
+from bench.vehicle import Vehicle, plain_film
 from edge.client import Client, Proposals
 from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
@@ -47,7 +47,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     kills, rng, figures = parser.parse_args().kills, random.Random(0), []
-    with Vehicle(300) as vehicle, Client(vehicle.results, ["proposals"]) as client:
+    with Vehicle(plain_film(300)) as vehicle, Client(vehicle.results, ["proposals"]) as client:
         for _ in with_progress(range(kills), kills, "killing"):
             start, before = time.monotonic(), client.map.run
             processes = [vehicle.boot("sonar"), vehicle.boot("run")]

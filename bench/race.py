@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from edge.timing import p50_p99_ms
+import numpy as np
 
 Input = TypeVar("Input")
 
 
 def race(
     runners: dict[str, Callable[[Input], object]], inputs: Sequence[Input], repeats: int = 1
-) -> dict[str, tuple[float, float]]:
-    """Each runner's p50 and p99 in ms. They take turns on every input, so a busy spell slows all alike."""
+) -> dict[str, float]:
+    """Each runner's median in ms. They take turns on every input, so a busy spell slows all alike."""
     seconds: dict[str, list[float]] = {name: [] for name in runners}
     for runner in runners.values():
         runner(inputs[0])
@@ -22,4 +22,4 @@ def race(
                 start = time.perf_counter()
                 runner(item)
                 seconds[name].append(time.perf_counter() - start)
-    return {name: p50_p99_ms(times) for name, times in seconds.items()}
+    return {name: round(float(np.median(times)) * 1e3, 4) for name, times in seconds.items()}

@@ -1,11 +1,11 @@
 """An hour's frames through `sonar`, `run` and `gateway`, in less time: `python -m bench.soak`."""
 
-import resource
 import time
 from argparse import ArgumentParser
-from pathlib import Path
 
-from bench.vehicle import Vehicle
+import psutil
+
+from bench.vehicle import Vehicle, plain_film
 from edge.client import Client, Proposals, Status
 from edge.terminal import show_table
 from edge.timing import p50_p99_ms
@@ -15,13 +15,14 @@ _PARTS = 6
 
 def usage(pid: int) -> str:
     """Memory, and open files."""
-    resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
-    return f"{resident >> 20} MiB, {len(list(Path(f'/proc/{pid}/fd').iterdir()))}"
+    process = psutil.Process(pid)
+    return f"{process.memory_info().rss >> 20} MiB, {process.num_fds()}"
 
 
 def map_process(run: int) -> int:
-    children = Path(f"/proc/{run}/task/{run}/children").read_text().split()
-    return next(int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes())
+    return next(
+        child.pid for child in psutil.Process(run).children() if "spawn_main" in "".join(child.cmdline())
+    )
 
 
 def main() -> None:
@@ -30,7 +31,10 @@ def main() -> None:
     parser.add_argument("--haste", type=float, default=4, help="times the sonar's own pace (default: 4)")
     options = parser.parse_args()
     topics = ["proposals", "status", "contacts", "track", "mosaic"]
-    with Vehicle(900, options.haste) as vehicle, Client(vehicle.gateway, topics, gateway=True) as client:
+    with (
+        Vehicle(plain_film(900), options.haste) as vehicle,
+        Client(vehicle.gateway, topics, gateway=True) as client,
+    ):
         processes = {"gateway": vehicle.boot("gateway").pid, "run": vehicle.boot("run", "--threads=1").pid}
         while vehicle.running() and not isinstance(status := client.receive(0.2), Status):
             pass

@@ -18,15 +18,17 @@ def health(folder: Path, power_mode: str | None) -> Health:
     celsius = {
         name: round(level / 1000) for name, level in _readings("thermal_zone*", "temp") if -5e4 < level < 2e5
     }
-    states = [
-        level
-        for name, level in _readings("cooling_device*", "cur_state")
-        if any(each in name for each in _THROTTLES)
-    ]
     free_mb = None
     with suppress(OSError):
         free_mb = shutil.disk_usage(folder).free // 10**6
-    return Health(celsius, any(states) if states else None, power_mode, free_mb)
+    return Health(celsius, throttled(), power_mode, free_mb)
+
+
+def throttled() -> bool | None:
+    """Whether heat is holding clocks down, if the board says."""
+    readings = _readings("cooling_device*", "cur_state")
+    states = [level for name, level in readings if any(each in name for each in _THROTTLES)]
+    return any(states) if states else None
 
 
 def _readings(devices: str, file: str) -> list[tuple[str, int]]:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
@@ -68,16 +68,29 @@ def live_table(
 
 
 def show_table(title: str, rows: dict[str, str], *, stderr: bool = False) -> None:
-    console = _console(stderr)
-    if not console.is_terminal:
-        console.width = 200
-    console.print(printable(title), style="bold")
-    console.print(_table(rows))
+    _show(title, _table(rows), stderr)
+
+
+def show_grid(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim", show_header=any(columns))
+    for place, name in enumerate(columns):
+        table.add_column(printable(name), style="" if place else "cyan", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    _show(title, table, stderr=False)
 
 
 def printable(text: str) -> str:
     """`text` without control characters or the stray bytes that a file name can hold."""
     return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _show(title: str, table: Table, stderr: bool) -> None:
+    console = _console(stderr)
+    if not console.is_terminal:
+        console.width = 200
+    console.print(printable(title), style="bold")
+    console.print(table)
 
 
 def _console(stderr: bool) -> Console:

@@ -19,11 +19,14 @@ class Rig(ExitStack):
         )
         self._children: dict[str, subprocess.Popen] = {}
 
-    def start(self, command: str, *arguments: str | Path, shown: bool = False) -> subprocess.Popen:
+    def start(
+        self, command: str, *arguments: str | Path, shown: bool = False, program: str = "edge"
+    ) -> subprocess.Popen:
         """Start a subcommand. Unless it is `shown`, its output is kept for `output` and for errors."""
         out, err = (None if shown else self._log(command, stream) for stream in ("out", "err"))
         # With `-m edge`, any edge.py in the working folder would run in our place.
-        launch = "import sys; sys.path = [each for each in sys.path if each]; import edge.__main__"
+        launch = "import sys; sys.path = list(filter(None, sys.path)); import runpy; "
+        launch += f"runpy.run_module({program!r}, run_name='__main__')"
         child = subprocess.Popen(
             [sys.executable, "-c", launch, command, *map(str, arguments)], stdout=out, stderr=err
         )
@@ -49,6 +52,10 @@ class Rig(ExitStack):
                 cause = lines[-1] if lines else f"exit status {child.returncode}"
                 raise UserError(f"`{command}` failed: {cause.removeprefix('aris-edge: error: ')}")
         return any(child.returncode is None for child in self._children.values())
+
+    @property
+    def pids(self) -> list[int]:
+        return [child.pid for child in self._children.values() if child.poll() is None]
 
     def output(self, command: str) -> str:
         return (self.folder / f"{command}.out").read_text()

@@ -26,11 +26,11 @@ def cut_strips(raw: np.ndarray, step: int, strips: np.ndarray) -> None:
     rows, beams = raw.shape
     for strip in range(strips.shape[0]):
         for row in range(strips.shape[1]):
-            source, target = raw[mirrored(strip * step + row, rows)], strips[strip, row]
+            source = mirrored(strip * step + row, rows)
             for beam in range(beams):
-                target[beam] = source[beam]
-            for beam in range(beams, len(target)):
-                target[beam] = source[mirrored(beam, beams)]
+                strips[strip, row, beam] = raw[source, beam]
+            for beam in range(beams, strips.shape[2]):
+                strips[strip, row, beam] = raw[source, mirrored(beam, beams)]
 
 
 @kernel

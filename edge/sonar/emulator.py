@@ -42,6 +42,7 @@ class Emulated:
 
 
 class Emulator:
+    due: float  # when the frame that the film is asked for should leave, on the monotonic clock
     _next_frame: float
 
     def __init__(self, sonar: Emulated, film: Film) -> None:
@@ -70,6 +71,7 @@ class Emulator:
                 self._forget_controller()
             streaming = self._receiver and self._settings
             if streaming and now >= self._next_frame:
+                self.due = self._next_frame
                 self._next_frame = max(
                     self._next_frame + 1 / self._sonar.haste / self._settings.frame_rate, now - 0.1
                 )

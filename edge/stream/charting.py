@@ -63,8 +63,12 @@ class Charting:
         self.socket.connect(endpoint)
 
     @property
+    def backlog(self) -> int:
+        return len(self._orders)
+
+    @property
     def behind(self) -> bool:
-        return len(self._orders) > _BEHIND
+        return self.backlog > _BEHIND
 
     def open(self, path: Path, account: Account) -> int:
         """Make the survey, or carry on with it. Returns the number that its next segment must have."""
@@ -89,7 +93,7 @@ class Charting:
             self.shed += not self.fault
         self._stretch = placed[-1][1].segment
         self._order("add", placed, proposals, stamp, nearby)
-        if len(self._orders) > _HUNG:
+        if self.backlog > _HUNG:
             self._fail("it has stopped answering")
 
     def set_threshold(self, threshold: float) -> None:

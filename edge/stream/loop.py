@@ -145,6 +145,7 @@ class Loop:
             contacts=self._charting.standing.contacts,
             joined=list(self._charting.standing.joined),
             shed=self._charting.shed,
+            backlog=self._charting.backlog,
             shedding=[work for work, when in self._shed.items() if now - when < _SILENCE],
             sonar=inbox.sonar if now - inbox.sonar_heard < _SILENCE else None,
             health=self._health.latest,

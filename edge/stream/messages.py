@@ -200,6 +200,7 @@ class Status(Result, frozen=True, kw_only=True):
     contacts: int = 0
     joined: list[tuple[int, int]] = []  # each segment that is no more, and the one that has its frames
     shed: int = 0  # frames left out of the mosaic and contacts, to keep up
+    backlog: int = 0  # frames that are waiting for the map
     shedding: list[str] = []  # what is being left out now: "previews", "mosaic"
     sonar: SonarStatus | None = None  # while a `sonar` process is heard
     health: Health | None = None

@@ -56,25 +56,28 @@ def vet(backend: Backend, model: Model, samples: Samples, settings: Settings) ->
     trial = TRIALS[role_of(model)](model, samples.items, settings)
     earlier = stored_record(backend, model)
     barred = dict(earlier.barred) if earlier and samples.simulated else {}
-    outcomes = {}
-    for precision in (each for each in precisions_of(model) if each in backend.precisions):
-        if precision in barred:
-            outcomes[precision] = Outcome(False, barred[precision])
-            continue
-        try:
-            stage = trial.stage(backend, in_precision(model, precision), settings)
-        except UserError as error:  # another precision may still build
-            outcomes[precision] = Outcome(False, str(error))
-            continue
-        passed, _, finding = trial.judge(stage)
-        outcomes[precision] = Outcome(
-            passed, finding, _paced_ms(trial, stage) if passed else 0.0, _digests(stage)
-        )
-        if not (passed or samples.simulated):
-            barred[precision] = f"{finding}, on {samples}"
+    outcomes = {
+        precision: Outcome(False, barred[precision])
+        if precision in barred
+        else outcome_of(trial, backend, model, precision)
+        for precision in precisions_of(model)
+        if precision in backend.precisions
+    }
+    if not samples.simulated:
+        judged = ((precision, each) for precision, each in outcomes.items() if each.engines)
+        barred = {precision: f"{each.finding}, on {samples}" for precision, each in judged if not each.passed}
     record = Record(str(samples), board.power_mode(), outcomes, barred)
     write_cached(_record_name(backend, model), msgspec.json.encode(record))
     return record
+
+
+def outcome_of(trial: Trial, backend: Backend, model: Model, precision: Precision) -> Outcome:
+    try:
+        stage = trial.stage(backend, in_precision(model, precision), trial.settings)
+    except UserError as error:  # another precision may still build
+        return Outcome(False, str(error))
+    passed, _, finding = trial.judge(stage)
+    return Outcome(passed, finding, _paced_ms(trial, stage) if passed else 0.0, _digests(stage))
 
 
 def ready_stage(backend: Backend, role: Role, settings: Settings) -> Any:

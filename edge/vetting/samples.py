@@ -34,7 +34,7 @@ class Samples(NamedTuple):
 
 def recorded_samples(inputs: list[Path], count: int, settings: PictureSettings) -> Samples:
     sources = [open_source(path, settings) for path in inputs]
-    chosen = most_varied(chain.from_iterable(_paired(read_with_progress(each)) for each in sources), count)
+    chosen = most_varied(chain.from_iterable(paired(read_with_progress(each)) for each in sources), count)
     names = sources[0].name + (f" and {len(sources) - 1} more" if sources[1:] else "")
     return Samples(chosen, f"frames of {names}", simulated=False)
 
@@ -77,7 +77,7 @@ def most_varied(samples: Iterable[Sample], count: int) -> list[Sample]:
     return [chosen[at] for at in np.random.default_rng(0).permutation(len(chosen))]
 
 
-def _paired(frames: Iterator[Frame]) -> Iterator[Sample]:
+def paired(frames: Iterator[Frame]) -> Iterator[Sample]:
     """The last few frames pair with the very last."""
     own, ahead = tee(frames)
     later = list(islice(ahead, _GAP))

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-import msgspec
 import numpy as np
 
+from bench.figures import Windows
 from bench.race import race
 from bench.stock import fan_cover
 from edge.config import Settings
@@ -24,19 +24,7 @@ WINDOW_FORM = BUNDLED / "objectness.window.onnx"
 _BATCHES = (16, 64, 256)
 
 
-class NetworkTimes(msgspec.Struct):
-    windows: int  # those wholly in the fan; the FCN scores the others too
-    batch: int  # the fastest of those tried
-    windows_ms: float
-    fcn_fp32_ms: float
-    fcn_int8_ms: float
-    int8_speedup: float
-    fp32_difference: float
-    default_proposer_ms: float  # with scan conversion, masking and NMS
-    default_proposer_speedup: float
-
-
-def time_networks(frames: list[Frame], threads: int) -> NetworkTimes:
+def time_windows(frames: list[Frame], threads: int) -> Windows:
     fans, settings = [fan_image(frame) for frame in frames], Settings()
     source = Source.read(WINDOW_FORM, Request())
     fp32, int8 = export_windows(source).model, load_model(BUNDLED / "objectness.int8.onnx", "objectness")
@@ -65,14 +53,12 @@ def time_networks(frames: list[Frame], threads: int) -> NetworkTimes:
         range(len(frames)),
     )
     batch = min(_BATCHES, key=lambda size: times[str(size)])
-    return NetworkTimes(
+    return Windows(
         windows=int(in_fan.sum()),
         batch=batch,
-        windows_ms=times[str(batch)][0],
-        fcn_fp32_ms=times["fp32"][0],
-        fcn_int8_ms=times["int8"][0],
-        int8_speedup=round(times[str(batch)][0] / times["int8"][0], 1),
+        windows_ms=times[str(batch)],
+        fcn_fp32_ms=times["fp32"],
+        fcn_int8_ms=times["int8"],
         fp32_difference=float(np.ptp(compared(source, np.max, fp32, fans[0].image), axis=0).max()),
-        default_proposer_ms=times["default"][0],
-        default_proposer_speedup=round(times[str(batch)][0] / times["default"][0], 1),
+        default_proposer_ms=times["default"],
     )

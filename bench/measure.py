@@ -1,0 +1,94 @@
+"""Running the parts of the latency benchmark."""
+
+import os
+from argparse import Namespace
+from contextlib import ExitStack
+from importlib.util import find_spec
+
+from msgspec.structs import replace
+
+from bench.arithmetic import time_networks
+from bench.contender import Contender
+from bench.figures import FROM_SONAR, OURS, STOCK, Figures
+from bench.film import Film, eventful_film, recorded_film, simulated_film, simulated_sonar
+from bench.kernels import time_kernels
+from bench.machine import machine
+from bench.paced import paced_trials, sonar_trial, sustained_rates
+from bench.precisions import compare_precisions
+from bench.stock import GUIDED_FILTER, stock_obstacle
+from bench.verdict import Budget, verdict
+from bench.windows import time_windows
+from edge import board
+from edge.config import Settings
+from edge.errors import UserError
+from edge.frame import ARIS_FRAME_RATE
+from edge.roles import ROLES
+from edge.terminal import printable
+
+_WINDOW_FRAMES = 6
+
+
+def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
+    models = ", ".join(
+        printable(role.model(settings).name) for role in ROLES
+    )  # a wrong one is refused at once
+    seconds, threads, rate = options.seconds, settings.engine.threads, options.rate or ARIS_FRAME_RATE
+    sonar = simulated_sonar(options.beams or 128, options.samples, rate)
+    if options.input:
+        film = recorded_film(options.input, settings.pictures, seconds, options.rate)
+    else:
+        film = simulated_film(sonar, seconds if parts - {"sonar"} else 0, rate)
+    left_out = _left_out(film, settings, parts, options.only)
+    parts = parts - left_out.keys()
+    figures = Figures(setup={"Input": str(film), "Models": models} | machine(threads))
+    figures.setup |= {f"Left out: {part}": reason for part, reason in left_out.items()}
+    os.sync()  # or the disk might still be catching up during the timings
+    if parts & {"loop", "stock", "rate"}:
+        _race_loops(figures, film, settings, seconds, parts)
+    if "sonar" in parts:
+        eventful = film if options.input else eventful_film(sonar, seconds, rate)
+        figures.trials[FROM_SONAR] = sonar_trial(eventful, settings, seconds)
+    if "precisions" in parts:
+        figures.precisions = compare_precisions(film, settings)
+    if "networks" in parts:
+        figures.networks = time_networks(settings, film.frames[0].samples.shape[1])
+    if "kernels" in parts:
+        on_gpu = not board.driver_obstacle() and find_spec("numba_cuda") is not None
+        figures.kernels = time_kernels(film.frames[0], threads, on_gpu)
+    if "windows" in parts:
+        figures.windows = time_windows(film.frames[:_WINDOW_FRAMES], threads)
+    if options.budget:
+        budget = Budget(options.budget, options.mosaic_budget, options.allow_misses)
+        figures.verdicts = {
+            name: verdict(each, budget) for name, each in figures.trials.items() if name != STOCK
+        }
+    return figures
+
+
+def _left_out(film: Film, settings: Settings, parts: set[str], asked: list[str] | None) -> dict[str, str]:
+    obstacles = {
+        "stock": stock_obstacle(settings),
+        "sonar": None
+        if film.frames[0].header
+        else f"the emulator can send only a recording, and {film.name} is none",
+    }
+    left_out = {part: reason for part, reason in obstacles.items() if reason and part in parts}
+    if asked and left_out:
+        raise UserError("; ".join(left_out.values()))
+    return left_out
+
+
+def _race_loops(figures: Figures, film: Film, settings: Settings, seconds: float, parts: set[str]) -> None:
+    with Contender(OURS, film, settings) as first:
+        first.boot()  # the very first start compiles kernels and builds engines, which no later one does
+    with ExitStack() as stack:
+        names = [OURS, *[STOCK] * ("stock" in parts)]
+        contenders = [stack.enter_context(Contender(name, film, settings)) for name in names]
+        starts = {each.name: each.boot() for each in contenders}
+        if parts & {"loop", "stock"}:
+            for name, trial in paced_trials(contenders, film.rate, seconds).items():
+                figures.trials[name] = replace(trial, start_s=starts[name])
+        if "rate" in parts:
+            figures.sustained_hz = sustained_rates(contenders, seconds)
+    if "stock" in parts:
+        figures.setup["Stock guided filter"] = GUIDED_FILTER
