@@ -45,7 +45,7 @@ def time_kernels(frame: Frame, threads: int, on_gpu: bool) -> list[Kernel]:
         ours = {}
         for count in {1, threads}:
             cv2.setNumThreads(count)
-            calls = {**case.peers, "": partial(case.kernel, *case.arguments)}
+            calls: dict[str, Callable[[], object]] = {**case.peers, "": partial(case.kernel, *case.arguments)}
             times = race(
                 {name: _ignoring_round(call) for name, call in calls.items()}, range(_ROUNDS), _REPEATS
             )

@@ -86,9 +86,9 @@ class Pipeline:
         """Everything that is published at once. `placing` is the survey's latest correction of the track."""
         sight, frame = self._sights[0], mounted(frame, self.settings.mounting)
         denoised = self._denoised(sight, frame)
-        proposing = self.backend.start(lambda: self._proposals(sight, frame))
-        placed = self._placed(denoised)
-        return self._perception(_Seen(frame, denoised, proposing.result()), placed, placing)
+        tracking = self.backend.start(lambda: self._placed(denoised))
+        seen = _Seen(frame, denoised, self._proposals(sight, frame))
+        return self._perception(seen, tracking.result(), placing)
 
     def perceive_each(
         self, frames: Iterable[Frame], placing: Callable[[], Placing], heat_maps: bool = False

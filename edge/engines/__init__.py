@@ -64,7 +64,7 @@ class Backend(Protocol):
         """It starts as zeros."""
 
     def start(self, work: Callable[[], Outcome]) -> Future[Outcome]:
-        """Do `work` on a core that the engines leave free, or else at once."""
+        """Do `work` beside the caller's, if there is a thread for it, or else at once."""
 
     def wait(self) -> None: ...
 

@@ -17,18 +17,16 @@ from edge.engines.precision import emulated
 from edge.errors import UserError
 from edge.kernels import host
 
-# A small proposer gains less from the last thread than the tracker does by running beside it.
-_LIGHT_BYTES = 3_000_000
-
 
 def open_session(
-    graph: onnx.ModelProto, threads: int, name: str, simplified: Path | None = None
+    graph: onnx.ModelProto, threads: int, name: str, simplified: Path | None = None, spin: bool = True
 ) -> onnxruntime.InferenceSession:
     """With `simplified`, the graph is written there in standard operators, with its constants folded."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
-    # Threads spin between a network's layers. Spinning on after it would starve the other stages.
+    # Threads that `spin` between a network's layers starve any stage beside it. They never spin on after it.
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Its own handling of Q/DQ would quantise layers that calibration chose to leave in floats.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
@@ -69,9 +67,7 @@ class CpuEngine:
             graph.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "rows"
             graph.graph.output[0].type.tensor_type.ClearField("shape")
             del graph.graph.value_info[:]
-        if description.kind == "boxes" and model.graph.ByteSize() < _LIGHT_BYTES:
-            threads = max(threads - 1, 1)
-        self._session = open_session(graph, threads // self.workers, model.name)
+        self._session = open_session(graph, threads // self.workers, model.name, spin=False)
         self._helpers, self._bindings = helpers, [self._session.io_binding() for _ in range(self.workers)]
         self._output_name = self._session.get_outputs()[0].name
         self._input_shape = (1, description.channels, -1, shape[1])

@@ -5,6 +5,7 @@ import numpy as np
 from edge.kernels import kernel
 from edge.kernels.scan import Polar, beam_at, locate
 
+STEPS_AN_OCTAVE, STEP_OF_ONE = 6, 200  # a weight is stored as its logarithm, in a byte
 _ZERO, _TINY = np.float32(0), np.float32(1e-30)
 _MEMORY = np.float32(12)  # old looks at a spot fade once it has had this many that are as good
 
@@ -55,3 +56,26 @@ def paint(
             share = weight / max(total + weight, _TINY)
             canvas[0, row, first_column + at] = mean + (near + along * (far - near) - mean) * share
             canvas[1, row, first_column + at] = min(total + weight, max(total, _MEMORY * weight))
+
+
+@kernel
+def develop(
+    canvas: np.ndarray, top: int, left: int, neutral: int, levels: np.ndarray, worth: np.ndarray
+) -> None:
+    """Fill two uint8 pictures from the part of `canvas` with that corner.
+
+    Unseen pixels have no worth, and the `neutral` level, so that interpolation leaves no dark rim.
+    """
+    bits, one, most = canvas.view(np.int32), np.float32(1), np.float32(255)
+    for row in range(len(levels)):
+        for column in range(levels.shape[1]):
+            at = np.uint64(left + column)
+            # A float's bits are a line through its logarithm's whole numbers. A parabola bends it to 0.01.
+            line = np.float32(bits[1, top + row, at]) * np.float32(2**-23) - np.float32(127)
+            part = line - np.floor(line)
+            octaves = line + np.float32(0.3466) * part * (one - part)
+            step = min(max(octaves * np.float32(STEPS_AN_OCTAVE) + np.float32(STEP_OF_ONE), one), most)
+            level = min(max(canvas[0, top + row, at], one), most) + np.float32(0.5)
+            seen = canvas[1, top + row, at] > 0
+            levels[row, column] = np.int32(level) if seen else neutral
+            worth[row, column] = np.int32(step) if seen else 0

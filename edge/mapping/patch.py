@@ -2,19 +2,17 @@
 
 from typing import NamedTuple
 
-import cv2
 import msgspec
 import numpy as np
 
 from edge.frame import Frame
-from edge.kernels.paint import paint
+from edge.kernels.paint import STEP_OF_ONE, STEPS_AN_OCTAVE, develop, paint
 from edge.mapping.lighting import SEABED_LEVEL, Lighting
 from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, pixels_to_sonar, seabed_table, thinned
 
 _MARGIN = 0.3  # how far the view may move within a patch, as a share of the far range
 _MOST_ZOOM = 1.25
-_STEPS_AN_OCTAVE, _STEP_OF_ONE = 6, 200  # a weight is stored as its logarithm, in a byte
 
 
 class Patch(msgspec.Struct):
@@ -53,7 +51,7 @@ class Picture(NamedTuple):
 def weights_of_worth(power: float) -> np.ndarray:
     """A table from `Picture.worth` to weights, raised to `power`."""
     steps = np.arange(256)
-    return (2 ** (power * (steps - _STEP_OF_ONE) / _STEPS_AN_OCTAVE) * (steps > 0)).astype(np.float32)
+    return (2 ** (power * (steps - STEP_OF_ONE) / STEPS_AN_OCTAVE) * (steps > 0)).astype(np.float32)
 
 
 class Easel:
@@ -89,12 +87,10 @@ class Easel:
         patch.rows, patch.columns = (self._high - self._low).tolist()
 
     def picture(self) -> Picture:
-        mean, weight = self._canvas[:, self._low[0] : self._high[0], self._low[1] : self._high[1]]
-        steps = np.log2(weight + np.float32(1e-30)) * _STEPS_AN_OCTAVE + _STEP_OF_ONE
-        seen = weight > 0
-        # Unseen pixels are neutral, so that interpolation leaves no dark rim.
-        levels = np.where(seen, cv2.convertScaleAbs(mean.clip(1)), np.uint8(SEABED_LEVEL))
-        return Picture(levels, steps.clip(1, 255).astype(np.uint8) * seen)
+        (top, left), shape = self._low.tolist(), self._high - self._low
+        picture = Picture(np.empty(shape, np.uint8), np.empty(shape, np.uint8))
+        develop(self._canvas, top, left, SEABED_LEVEL, *picture)
+        return picture
 
     def _bounds(self, frame: Frame, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """The first and end (row, column) of a box around the frame's footprint."""

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +36,7 @@ class Waypoint(NamedTuple):
 class SurveyFile(Database):
     def __init__(self, path: Path, *, create: bool = False) -> None:
         super().__init__(path, create=create)
-        self.picture = lru_cache(_CACHED_PICTURES)(self._read_picture)
+        self._pictures: dict[int, Picture] = {}  # decoded, with the latest used last
 
     def close(self) -> None:
         """Even while a gateway has it open, the main file then holds everything."""
@@ -50,6 +50,7 @@ class SurveyFile(Database):
 
     def put_picture(self, patch: int, picture: Picture) -> None:
         self.put("pictures", patch, *map(png, picture))
+        self._remember(patch, picture)
 
     def put_link(self, link: Link) -> None:
         self.put("links", link.first, link.second, *link.motion, *link.place, *link[4:])
@@ -111,6 +112,15 @@ class SurveyFile(Database):
     def recognitions(self) -> int:
         return self.one("SELECT count(*) FROM links WHERE closes")
 
-    def _read_picture(self, patch: int) -> Picture:
-        (stored,) = self.run("SELECT levels, worth FROM pictures WHERE patch = ?", patch)
-        return Picture(*map(decoded, stored))
+    def picture(self, patch: int) -> Picture:
+        if not (picture := self._pictures.get(patch)):
+            (stored,) = self.run("SELECT levels, worth FROM pictures WHERE patch = ?", patch)
+            picture = Picture(*map(decoded, stored))
+        self._remember(patch, picture)
+        return picture
+
+    def _remember(self, patch: int, picture: Picture) -> None:
+        self._pictures.pop(patch, None)
+        self._pictures[patch] = picture
+        if len(self._pictures) > _CACHED_PICTURES:
+            del self._pictures[next(iter(self._pictures))]

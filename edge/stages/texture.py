@@ -8,11 +8,13 @@ import numpy as np
 
 from edge.frame import Frame
 from edge.kernels.align import pick_points
+from edge.kernels.levels import levelled, medians_across, medians_down
 from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, ScanTable, fan_image, pixels_to_sonar, thinned
 
 _SHAPE = (FAN_SHAPE[0] // 2, FAN_SHAPE[1] // 2)
 _LEVELS = 3
+_LEVEL = 112  # the grey of plain seabed
 _STANDS_OUT = 2.5
 _BARE = 0.09  # speckle alone leaves the coarsest layer a mean square of 0.02 to 0.08
 _QUIET_LEVELS = 3.0  # contrast under this many grey levels is not amplified to match the rest
@@ -105,10 +107,9 @@ def blended(ours: Texture, theirs: Texture, motion: Pose, share: float) -> Textu
 
 def _evenly_lit(samples: np.ndarray) -> np.ndarray:
     """Remove the arcs and spokes of uneven insonification. Medians leave objects out of the estimate."""
-    levels = samples.astype(np.int16)
-    levels -= np.sort(levels, axis=1)[:, levels.shape[1] // 2, None]
-    levels -= np.sort(np.ascontiguousarray(levels.T), axis=1)[:, len(levels) // 2]
-    return np.clip(levels + 112, 0, 255).astype(np.uint8)
+    by_row = medians_across(samples)
+    by_beam = medians_down(samples, by_row, 1)
+    return cv2.add(levelled(samples, by_row, by_beam), _LEVEL, dtype=cv2.CV_8U)
 
 
 def _halved(image: np.ndarray) -> np.ndarray:
