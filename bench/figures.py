@@ -107,7 +107,7 @@ def read_figures(path: Path) -> Figures:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a file of figures")
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(path.read_bytes(), parse_constant=int)  # which refuses NaN
         version = msgspec.convert(stored, _Versioned).format
         if version > FORMAT:
             raise UserError(f"{path} is in format {version}, which needs a newer aris-edge")

@@ -39,7 +39,7 @@ class FinishedSurvey:
             raise UserError(f"{path} is no folder with a {NAME}, nor an endpoint like tcp://127.0.0.1:5602")
         self.title, self.map = self.folder.resolve().name, Replica()
         self._lock, self._file = FolderLock(self.folder), SurveyFile(self.folder / NAME)
-        if not (ended := self._file.note("ended", bool)):  # so some of its tiles may not have been drawn
+        if cut_short := self._file.cut_short:  # so some of its tiles may not have been drawn
             Survey(self.folder / NAME, threshold=0).close()
         self._roll, self._numbers = Roll(self._file), count(1)
         self._stamp = Stamp(run=str(time.time()), index=None, time=None, arrival=None)
@@ -47,7 +47,7 @@ class FinishedSurvey:
             topic: 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
         }
         self._waiting: deque[Result] = deque()
-        self._outdated = not (ended and (self.folder / "report.html").exists())
+        self._outdated = cut_short or not (self.folder / "report.html").exists()
 
     def receive(self, timeout: float) -> Result | None:
         for topic, after in self._revisions.items() if not self._waiting else ():

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge.kernels import kernel
 
+_ZERO, _ONE = np.float32(0), np.float32(1)
 _FAINT = 0.08  # textures this weak are rounding and filter artefacts, and must not count as agreeing
 
 
@@ -13,9 +14,9 @@ _FAINT = 0.08  # textures this weak are rounding and filter artefacts, and must 
 def pick_points(
     texture: np.ndarray, mask: np.ndarray, top: float, left: float, pitch: float, step: int
 ) -> np.ndarray:
-    """Every `step`th pixel in the mask: x, y, its value, and how that changes with x, y and yaw."""
+    """A column for every `step`th pixel in the mask: x, y, its value, and its change with x, y and yaw."""
     height, width = texture.shape
-    points = np.empty(((height // step + 1) * (width // step + 1), 6), np.float32)
+    points = np.empty((6, (height // step + 1) * (width // step + 1)), np.float32)
     count = 0
     for row in range(1, height - 1, step):
         for column in range(1, width - 1, step):
@@ -24,10 +25,10 @@ def pick_points(
                 by_x = (texture[row - 1, column] - texture[row + 1, column]) / (2 * pitch)
                 by_y = (texture[row, column - 1] - texture[row, column + 1]) / (2 * pitch)
                 for place, value in enumerate((x, y, np.float64(texture[row, column]), by_x, by_y)):
-                    points[count, place] = value
-                points[count, 5] = x * by_y - y * by_x
+                    points[place, count] = value
+                points[5, count] = x * by_y - y * by_x
                 count += 1
-    return points[:count]
+    return points[:, :count].copy()
 
 
 @kernel
@@ -45,27 +46,38 @@ def compare(
     Returns the normal equations of an inverse-compositional Gauss-Newton step in (x, y, yaw), the
     correlation of the two images, and the number of points that they share.
     """
-    height, width = texture.shape
-    xx = xy = xw = yy = yw = ww = ex = ey = ew = 0.0
-    own = other = cross = 0.0
-    count = 0
-    for at in range(len(points)):
-        x, y, value = points[at, 0], points[at, 1], points[at, 2]
-        row = (top - motion[0, 0] * x - motion[0, 1] * y - motion[0, 2]) / pitch - 0.5
-        column = (left - motion[1, 0] * x - motion[1, 1] * y - motion[1, 2]) / pitch - 0.5
-        if not (0 <= row < height - 1 and 0 <= column < width - 1):
-            continue
-        i, j, one = np.uint32(row), np.uint32(column), np.uint32(1)
-        if not mask[i, j]:
-            continue
-        down, across = row - i, column - j
-        upper = texture[i, j] + across * (texture[i, j + one] - texture[i, j])
-        lower = texture[i + one, j] + across * (texture[i + one, j + one] - texture[i + one, j])
-        seen = upper + down * (lower - upper)
+    (height, width), total, one = texture.shape, points.shape[1], np.uint64(1)
+    to_row = np.float32(-motion[0, 0] / pitch), np.float32(-motion[0, 1] / pitch)
+    to_column = np.float32(-motion[1, 0] / pitch), np.float32(-motion[1, 1] / pitch)
+    first_row, first_column = (
+        np.float32((top - motion[0, 2]) / pitch - 0.5),
+        np.float32((left - motion[1, 2]) / pitch - 0.5),
+    )
+    last_row, last_column = np.float32(height - 1.001), np.float32(width - 1.001)
+    # Fetching is a loop of its own, so that the arithmetic before and after it can run in vectors.
+    places, corners = np.empty((3, total), np.float32), np.empty((5, total), np.float32)
+    for at in range(total):
+        row = first_row + to_row[0] * points[0, at] + to_row[1] * points[1, at]
+        column = first_column + to_column[0] * points[0, at] + to_column[1] * points[1, at]
+        inside = (row >= 0) & (row <= last_row) & (column >= 0) & (column <= last_column)
+        places[0, at], places[1, at] = row if inside else _ZERO, column if inside else _ZERO
+        places[2, at] = inside
+    for at in range(total):
+        i, j = np.uint64(np.int32(places[0, at])), np.uint64(np.int32(places[1, at]))
+        corners[0, at], corners[1, at] = texture[i, j], texture[i, j + one]
+        corners[2, at], corners[3, at] = texture[i + one, j], texture[i + one, j + one]
+        corners[4, at] = mask[i, j]
+    xx = xy = xw = yy = yw = ww = ex = ey = ew = own = other = cross = count = _ZERO
+    for at in range(total):
+        shared = places[2, at] * min(corners[4, at], _ONE)
+        down, across = places[0, at] - np.floor(places[0, at]), places[1, at] - np.floor(places[1, at])
+        upper = corners[0, at] + across * (corners[1, at] - corners[0, at])
+        lower = corners[2, at] + across * (corners[3, at] - corners[2, at])
+        seen, value = shared * (upper + down * (lower - upper)), shared * points[2, at]
         error = seen - value
         # Cauchy weights: a fish or a moving shadow must not drag the fit.
-        weight = 1 / (1 + error * error)
-        by_x, by_y, by_yaw = points[at, 3], points[at, 4], points[at, 5]
+        weight = shared / (_ONE + error * error)
+        by_x, by_y, by_yaw = points[3, at], points[4, at], points[5, at]
         xx += weight * by_x * by_x
         xy += weight * by_x * by_y
         xw += weight * by_x * by_yaw
@@ -78,7 +90,12 @@ def compare(
         own += value * value
         other += seen * seen
         cross += value * seen
-        count += 1
-    hessian = np.array([[xx, xy, xw], [xy, yy, yw], [xw, yw, ww]])
+        count += shared
+    hessian = np.array([[xx, xy, xw], [xy, yy, yw], [xw, yw, ww]], np.float64)
     floor = _FAINT**2 * count + 1e-9
-    return hessian, np.array([ex, ey, ew]), cross / math.sqrt((own + floor) * (other + floor)), count
+    return (
+        hessian,
+        np.array([ex, ey, ew], np.float64),
+        cross / math.sqrt((own + floor) * (other + floor)),
+        int(count),
+    )

@@ -54,7 +54,8 @@ def _fan_hull(picture: np.ndarray) -> np.ndarray:
     surround = np.median(picture[len(picture) // 2 :, [0, -1]])
     marked = (cv2.absdiff(picture, np.full_like(picture, surround)) > _CONTRAST).astype(np.uint8)
     # A majority vote closes the dark specks of speckle, and drops thin lettering and grid lines.
-    marked = cv2.medianBlur(marked, 7)
+    # A rounded mean of noughts and ones is that vote.
+    marked = cv2.blur(marked, (7, 7), borderType=cv2.BORDER_REPLICATE)
     contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         raise ValueError("it is blank")

@@ -92,7 +92,7 @@ def _align(reference: Layer, current: Layer, motion: Pose, iterations: int = 12)
         ):
             break
     smaller = min(1.0, current.area / reference.area)
-    return Match(into_current.inverse(), correlation, shared / len(reference.points) / smaller)
+    return Match(into_current.inverse(), correlation, shared / reference.points.shape[1] / smaller)
 
 
 def _correlation_peaks(

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import cv2
 import numpy as np
 import onnxruntime
@@ -6,6 +8,7 @@ import pytest
 from bench.denoising import contrast_kept, denoising_psnr
 from bench.runs import read_runs
 from edge.config import Settings
+from edge.engines.cpu import CpuBackend
 from edge.roles import DENOISER
 from edge.simulator.dive import SONARS, Dive
 from edge.stages.denoise import Denoiser
@@ -59,3 +62,11 @@ def test_strips_join_without_seams(backend, rows):
     np.testing.assert_allclose(
         Denoiser(backend, model).guide(raw)[: rows - 20], whole[: rows - 20], atol=0.01
     )
+
+
+@pytest.mark.parametrize("rows", [32, 270, 289, 1044, 4096, 8192])
+def test_the_number_of_threads_changes_no_sample(denoise, rows):
+    raw = np.random.default_rng(rows).integers(40, 140, (rows, 48), np.uint8)
+    for threads in (1, 7):
+        with closing(CpuBackend(threads)) as backend:
+            np.testing.assert_array_equal(Denoiser(backend, denoise.model).guide(raw), denoise.guide(raw))

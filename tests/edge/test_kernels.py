@@ -11,13 +11,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
 
 from edge.aris.beams import beam_bearings
 from edge.config import Settings
 from edge.frame import Frame, Geometry
+from edge.kernels.align import compare, pick_points
+from edge.kernels.blend import add_look, levels_of
 from edge.kernels.guided import RADIUS
 from edge.kernels.host import cut_strips, guided_filter, join_strips, suppress, thin
+from edge.kernels.levels import medians_across, medians_down
+from edge.kernels.paint import STEP_OF_ONE, STEPS_AN_OCTAVE, develop
 from edge.pipeline import Pipeline
+from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, fan_image
 from tests.helpers import ROOT, polar_at
 
@@ -133,3 +139,61 @@ def test_a_second_start_compiles_nothing(backend):
     log = subprocess.check_output([sys.executable, "-c", start], text=True, env=debug, cwd=ROOT)
     assert "data loaded" in log
     assert "data saved" not in log
+
+
+@given(
+    seeds,
+    st.integers(1, 700),
+    st.sampled_from([48, 64, 96, 128]),
+    st.sampled_from([1, 4]),
+    st.integers(1, 256),
+)
+def test_medians_are_numpys_upper_ones(seed, rows, beams, every, spread):
+    rng = np.random.default_rng(seed)
+    samples = (rng.integers(0, spread, (rows, beams)) + rng.integers(0, 257 - spread, (rows, 1))).astype(
+        np.uint8
+    )
+    np.testing.assert_array_equal(medians_across(samples), np.sort(samples)[:, beams // 2])
+    by_row = rng.integers(0, 256, rows, np.int16)
+    rest = (samples - by_row[:, None])[::every]
+    np.testing.assert_array_equal(medians_down(samples, by_row, every), np.sort(rest, axis=0)[len(rest) // 2])
+
+
+@given(seeds)
+def test_a_canvas_develops_into_levels_and_logarithms(seed):
+    rng = np.random.default_rng(seed)
+    canvas = np.array([rng.uniform(-30, 300, (9, 40)), 2 ** rng.uniform(-40, 12, (9, 40))], np.float32)
+    canvas[1, 3] = 0
+    levels, worth = np.empty((2, 6, 33), np.uint8)
+    develop(canvas, 2, 5, 90, levels, worth)
+    mean, weight = canvas[:, 2:8, 5:38]
+    steps = (np.log2(weight + 1e-30) * STEPS_AN_OCTAVE + STEP_OF_ONE).clip(1, 255)
+    np.testing.assert_allclose(levels, np.where(weight > 0, mean.clip(1, 255), 90), atol=0.501)
+    np.testing.assert_allclose(worth + 0.5, np.where(weight > 0, steps, 0.5), atol=0.56)
+
+
+@given(seeds)
+def test_blending_takes_the_weighted_mean(seed):
+    levels, worths = np.random.default_rng(seed).integers(0, 256, (2, 3, 7, 37), np.uint8)
+    worths[:, 0], sums, table = 0, np.zeros((2, 7, 37), np.float32), np.arange(256, dtype=np.float32) ** 2
+    for each in zip(levels, worths, strict=True):
+        add_look(sums, *each, table)
+    expected = (levels * table[worths]).sum(axis=0) / np.maximum(table[worths].sum(axis=0), 1e-9)
+    np.testing.assert_allclose(levels_of(sums), expected, atol=0.501)
+
+
+@given(seeds, st.builds(Pose, st.floats(-0.3, 0.3), st.floats(-0.3, 0.3), st.floats(-0.2, 0.2)))
+def test_a_step_of_alignment_agrees_with_scipys_interpolation(seed, motion):
+    image = cv2.blur(np.random.default_rng(seed).normal(0, 3, (40, 50)), (3, 3)).astype(np.float32)
+    mask, place = np.tri(40, 50, 20, np.uint8), (3.0, 1.2, 0.05)
+    points = pick_points(image, mask, *place, 1)
+    hessian, gradient, _, count = compare(points, image, mask, *place, motion.matrix())
+    rows, columns = ((place[:2] - motion.apply(points[:2].T)) / place[2] - 0.5).T
+    shared = (rows >= 0) & (rows < 39) & (columns >= 0) & (columns < 49)
+    shared[shared] = mask[rows[shared].astype(int), columns[shared].astype(int)]
+    errors = (map_coordinates(image, [rows, columns], order=1) - points[2])[shared]
+    weighted = points[3:, shared] / (1 + errors**2)
+    assert abs(count - shared.sum()) <= 30  # a point on the mask's edge may round to either side
+    scale = 0.03 * np.abs(hessian).max()
+    np.testing.assert_allclose(hessian, weighted @ points[3:, shared].T, atol=scale)
+    np.testing.assert_allclose(gradient, weighted @ errors, atol=scale / 10)

@@ -143,3 +143,23 @@ def test_a_foreign_or_newer_file_is_named(tmp_path):
     ):
         with pytest.raises(UserError, match=cause):
             SurveyFile(tmp_path / name)
+
+
+@pytest.mark.parametrize("zoom", [1, 3.5])
+def test_the_mosaic_nearby_is_the_stored_one_with_its_frame_in(plain, tmp_path, zoom):
+    old, survey, shown = plain.geometry, Survey(tmp_path / "survey", 0.5), []
+    wide = type(old)(old.range_start * zoom, old.range_step * zoom, old.sample_count, old.bearings)
+    poses = [Pose(0.8 * at, 0.3 * at, 0.1 * at) for at in range(6)]
+    for at, pose in enumerate(poses):
+        frame = with_spots(replace(plain, geometry=wide if at > 3 else old), 140 + 20 * at)
+        survey.add([(frame, Fix(*pose, 0))], [], lambda _, window: shown.append(window))
+        survey.draw()
+    survey.close()
+    with closing(SurveyFile(tmp_path / "survey")) as file:
+        stored = preview(file, file.segments()[0])
+    image, top, left, pitch = shown[-1]
+    assert (len(shown), max(image.shape) <= 1026) == (6, True)
+    points = (top, left) - (np.argwhere(cv2.erode(image, np.ones((9, 9))))[::97] + 0.5) * pitch
+    errors = [int(level_at(shown[-1], *point)) - level_at(stored, *point).item() for point in points]
+    assert np.mean(np.abs(errors)) < 1
+    assert image.max() > SEABED_LEVEL + 60

@@ -162,3 +162,10 @@ def test_an_interrupted_run_keeps_its_results(recording, tmp_path):
     assert process.returncode == 130
     assert 0 < len(json_lines(lines)) < 640
     assert "Interrupted" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_number_of_threads_changes_no_result(results, recording, tmp_path):
+    for threads in (1, 3):
+        succeeds("process", recording, "--out", tmp_path, "--overwrite", "--threads", threads)
+        for name in ("frames.jsonl", "trajectory.tum", "contacts.csv", "mosaic.png"):
+            assert (tmp_path / name).read_bytes() == (results / name).read_bytes()

@@ -17,7 +17,8 @@ import zmq
 
 from bench.soak import map_process
 from bench.thin_link import free_endpoint
-from edge.client import Client, ContactUpdate, Proposals, Status, Tile
+from edge.client import Client, ContactUpdate, Nearby, Proposals, Status, Tile
+from edge.pose import Pose
 from edge.sources import Recording
 from edge.stream.messages import FRAME_TOPICS, End, decode, encode
 from edge.stream.sender import frame_message
@@ -176,3 +177,21 @@ def test_the_maps_process_ends_with_a_killed_run(start, tmp_path):
     assert "ready" in run.stderr.readline()
     run.kill()
     run.communicate(timeout=60)  # the pipes close only when every child has ended
+
+
+def test_each_frame_is_followed_by_the_mosaic_nearby_while_that_is_wanted(start, pings):
+    frames, results = free_endpoint(), free_endpoint()
+    start("run", "--frames", frames, "--publish", results)
+    with publisher(frames, False, zmq.XPUB) as out, Client(results, ["nearby", "status"]) as client:
+        until(client, in_state("waiting"))
+        assert out.poll(60_000)
+        for sequence, ping in enumerate(pings[:20]):
+            out.send_multipart(encode(frame_message(ping.frame, "a", sequence, 0.0, "test")))
+            nearby = until(client, lambda message: isinstance(message, Nearby))[-1]
+            assert (nearby.index, nearby.segment) == (sequence, 0)
+    image = cv2.imdecode(np.frombuffer(nearby.jpeg, np.uint8), cv2.IMREAD_UNCHANGED)
+    x, y, _ = ping.pose @ Pose(4.7)  # which no frame before the last few has seen
+    assert (
+        image[int((nearby.top - x) / nearby.metres_per_px), int((nearby.left - y) / nearby.metres_per_px)]
+        > 40
+    )

@@ -53,3 +53,15 @@ def test_they_compile_for_orin(tmp_path):
         assert ".target sm_87" in file.read_text()
         assembler = Path(compiler.__path__[0], "bin", "ptxas")
         subprocess.run([assembler, "-arch=sm_87", file, "-o", file.with_suffix(".cubin")], check=True)
+
+
+def test_the_benchmark_launches_them(simulator):
+    kernels = pytest.importorskip("bench.kernels")
+    for name, arguments in examples(0, 8, 8):
+        assert kernels.cuda_time(kernels.Case(name, getattr(host, name), arguments, {}), rounds=1) > 0
+
+
+@pytest.mark.gpu
+def test_the_benchmark_times_them_on_the_gpu(real_gpu, pings):
+    rows = pytest.importorskip("bench.kernels").time_kernels(pings[0].frame, 1, on_gpu=True)
+    assert sum(bool(row.cuda_ms) for row in rows) == len(host.__all__) + 1  # NMS is timed at two sizes
