@@ -1,3 +1,3 @@
 """Perception for ARIS imaging sonars. `edge.client` is the public interface; other modules may change."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
