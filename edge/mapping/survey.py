@@ -123,9 +123,9 @@ class Survey:
             png = self.file.put_tile(0, key, pitch, self._mosaic.drawn(key))
             self._unzoomed.add(key)
             yield DrawnTile(key, pitch, png) if png else None
+        self._commit()
         if time.monotonic() >= self._next_save:
             yield from self._saving()
-        self._commit()
 
     def draw(self) -> list[DrawnTile]:
         """All the tiles that have changed."""
@@ -172,14 +172,15 @@ class Survey:
         self._next_save = math.inf
         self.draw()
         list(self._saving())
-        self._commit()
         self.file.close()
 
     def _saving(self) -> Iterator[None]:
+        yield
         unzoomed, self._unzoomed, self._next_save = self._unzoomed, set(), time.monotonic() + _SAVE_PERIOD
         yield from self.file.redrawing_zoom_levels(unzoomed, self._mosaic.pitches)
         self._store_easel()
         yield
+        self._commit()
 
     def _commit(self) -> None:
         if self._unstored:  # no pose or tile may reach the disk without its patch

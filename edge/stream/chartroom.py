@@ -1,6 +1,7 @@
 """The map's process. It takes each frame as it comes, and draws and saves in short steps between frames."""
 
 import gc
+import math
 import multiprocessing
 import os
 import sqlite3
@@ -22,6 +23,7 @@ from edge.timing import Timings
 
 _PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
 _IDLE_MS = 100  # over a frame's period, so that rounds start just after a frame
+_STEP = 0.008  # seconds that a step of a round may take
 _NICENESS = 10
 _NEARBY_QUALITY = 80
 
@@ -33,7 +35,7 @@ class Chartroom:
         self._socket = socket
         self._stamp: Stamp | None = None  # of the latest frame on the map
         self._round: Iterator[bool] = iter(())
-        self._next_round = 0.0
+        self._next_round, self._next_frame = 0.0, math.inf
 
     def open(self, path: Path, account: Account) -> int | Exception:
         try:
@@ -52,6 +54,8 @@ class Chartroom:
             picture = jpeg(place.pop("image"), _NEARBY_QUALITY)
             self._socket.send_pyobj(Nearby(**stamp, **place, segment=segment, jpeg=picture))
 
+        if (now := stamp["arrival"]) and self._stamp and (before := self._stamp["arrival"]):
+            self._next_frame = 2 * now - before
         self._stamp, placing = stamp, self._survey.placing
         self._survey.add(placed, proposals, show if nearby and not self._socket.poll(0) else None)
         if self._survey.placing != placing:
@@ -73,28 +77,33 @@ class Chartroom:
         return self._survey.timings
 
     def work(self) -> None:
-        """A step of the round follows each order, so that a flood of frames cannot stop the saving."""
+        """A step of the round follows each order, so that a flood of frames cannot stop the saving.
+
+        None starts just before a frame is due: even at low priority it would slow the loop.
+        """
         busy = False
         while True:
-            if self._socket.poll(0 if busy else _IDLE_MS):
+            free = busy and time.time() < self._next_frame - _STEP
+            if self._socket.poll(0 if free else _IDLE_MS):
                 name, arguments = self._socket.recv_pyobj()
                 self._socket.send_pyobj(Answer(getattr(self, name)(*arguments)))
+            elif not free:
+                self._next_frame = math.inf
             if not busy and self._stamp and time.monotonic() >= self._next_round:
                 self._round, self._next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
             busy = next(self._round, False)
 
     def _reporting(self, stamp: Stamp) -> Iterator[bool]:
         survey, send = self._survey, self._socket.send_pyobj
-        contacts, track = survey.changed_contacts(), survey.changed_track()
+        for contact in survey.changed_contacts():
+            send(ContactUpdate(**stamp, contact=contact))
+        for part in survey.changed_track():
+            send(Track(**stamp, **part._asdict()))
+        self._tell_standing()
         for tile in survey.drawing():
             if tile:
                 send(Tile(**stamp, metres_per_px=tile.metres_per_px, png=tile.png, **tile.key._asdict()))
             yield True
-        for contact in contacts:
-            send(ContactUpdate(**stamp, contact=contact))
-        for part in track:
-            send(Track(**stamp, **part._asdict()))
-        self._tell_standing()
 
     def _tell_standing(self) -> None:
         survey = self._survey
