@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from edge.config import Settings
 
 PARTS = {
-    "loop": "latency at the sensor's pace",
-    "stock": "the stock stack beside it",
+    "loop": "the loop at the sensor's pace",
+    "stock": "the loop beside the stock stack",
     "rate": "the highest rate sustained",
-    "sonar": "from the emulator's first packet, with recording, loop closure and range changes",
-    "precisions": "back ends and precisions, with their accuracy",
-    "networks": "against the machine's peak arithmetic",
-    "kernels": "against OpenCV and NumPy",
+    "sonar": "the way from the emulator's first packet, with recording, loop closure and range changes",
+    "precisions": "each back end and precision, with its accuracy",
+    "networks": "the networks against the machine's peak arithmetic",
+    "kernels": "the kernels against OpenCV and NumPy",
     "windows": "the published network, window by window",
 }
 FAILED = 3  # the exit status when a budget is missed

@@ -1,5 +1,6 @@
 """Running the parts of the latency benchmark."""
 
+import logging
 import os
 from argparse import Namespace
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from importlib.util import find_spec
 from msgspec.structs import replace
 
 from bench.arithmetic import time_networks
+from bench.command import PARTS
 from bench.contender import Contender
 from bench.figures import FROM_SONAR, OURS, STOCK, Figures
 from bench.film import Film, eventful_film, recorded_film, simulated_film, simulated_sonar
@@ -45,17 +47,17 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
     os.sync()  # or the disk might still be catching up during the timings
     if parts & {"loop", "stock", "rate"}:
         _race_loops(figures, film, settings, seconds, parts)
-    if "sonar" in parts:
+    if _begin("sonar", parts):
         eventful = film if options.input else eventful_film(sonar, seconds, rate)
         figures.trials[FROM_SONAR] = sonar_trial(eventful, settings, seconds)
-    if "precisions" in parts:
+    if _begin("precisions", parts):
         figures.precisions = compare_precisions(film, settings)
-    if "networks" in parts:
+    if _begin("networks", parts):
         figures.networks = time_networks(settings, film.frames[0].samples.shape[1])
-    if "kernels" in parts:
+    if _begin("kernels", parts):
         on_gpu = not board.driver_obstacle() and find_spec("numba_cuda") is not None
         figures.kernels = time_kernels(film.frames[0], threads, on_gpu)
-    if "windows" in parts:
+    if _begin("windows", parts):
         figures.windows = time_windows(film.frames[:_WINDOW_FRAMES], threads)
     if options.budget:
         budget = Budget(options.budget, options.mosaic_budget, options.allow_misses)
@@ -63,6 +65,13 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
             name: verdict(each, budget) for name, each in figures.trials.items() if name != STOCK
         }
     return figures
+
+
+def _begin(part: str, parts: set[str]) -> bool:
+    """A progress bar would be drawn by a thread of the very process that takes the times."""
+    if part in parts:
+        logging.warning("timing %s", PARTS[part])
+    return part in parts
 
 
 def _left_out(film: Film, settings: Settings, parts: set[str], asked: list[str] | None) -> dict[str, str]:
@@ -79,16 +88,17 @@ def _left_out(film: Film, settings: Settings, parts: set[str], asked: list[str] 
 
 
 def _race_loops(figures: Figures, film: Film, settings: Settings, seconds: float, parts: set[str]) -> None:
+    logging.warning("starting. The first start is slow, as it compiles the kernels")
     with Contender(OURS, film, settings) as first:
-        first.boot()  # the very first start compiles kernels and builds engines, which no later one does
+        first.boot()  # it is not timed, as it may compile kernels and build engines, which no later start does
     with ExitStack() as stack:
         names = [OURS, *[STOCK] * ("stock" in parts)]
         contenders = [stack.enter_context(Contender(name, film, settings)) for name in names]
         starts = {each.name: each.boot() for each in contenders}
-        if parts & {"loop", "stock"}:
+        if _begin("stock", parts) or _begin("loop", parts):
             for name, trial in paced_trials(contenders, film.rate, seconds).items():
                 figures.trials[name] = replace(trial, start_s=starts[name])
-        if "rate" in parts:
+        if _begin("rate", parts):
             figures.sustained_hz = sustained_rates(contenders, seconds)
     if "stock" in parts:
         figures.setup["Stock guided filter"] = GUIDED_FILTER

@@ -18,7 +18,6 @@ from edge.config import Settings
 from edge.frame import Frame
 from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
-from edge.terminal import with_progress
 
 _TURN = 3.0  # seconds
 _RATE_STEPS, _DROPPED_SHARE, _BACKLOG = 7, 0.01, 15
@@ -29,7 +28,7 @@ def paced_trials(contenders: list[Contender], rate: float, seconds: float) -> di
     """One alone is sent its frames without a break."""
     frames, meters = max(round(seconds * rate), 2), [Meter(each.pids) for each in contenders]
     turns = np.array_split(range(frames), min(math.ceil(seconds / _TURN), frames) if contenders[1:] else 1)
-    for turn in with_progress(turns, len(turns), f"timing {seconds:g} s of frames"):
+    for turn in turns:
         for contender, meter in zip(contenders, meters, strict=True):
             with meter.running():
                 contender.feed(len(turn), rate)
@@ -43,7 +42,7 @@ def paced_trials(contenders: list[Contender], rate: float, seconds: float) -> di
 def sustained_rates(contenders: list[Contender], seconds: float) -> dict[str, float]:
     """The highest at which at most 1% of frames are dropped and the map keeps up. 0 if none was found."""
     searches = {each.name: _Search(each, min(seconds, _TURN)) for each in contenders}
-    for _ in with_progress(range(_RATE_STEPS), _RATE_STEPS, "finding the highest rate"):
+    for _ in range(_RATE_STEPS):
         for search in searches.values():
             search.step()
     return {name: round(search.best, 1) for name, search in searches.items()}

@@ -9,7 +9,7 @@ from edge.config import EngineSettings, Settings
 from edge.engines import open_backend
 from edge.engines.precision import precisions_of
 from edge.roles import ROLES
-from edge.terminal import printable, with_progress
+from edge.terminal import printable
 from edge.vetting.choice import TRIALS, outcome_of
 from edge.vetting.samples import most_varied, paired
 
@@ -22,7 +22,7 @@ def compare_precisions(film: Film, settings: Settings) -> list[Precision]:
     engines = [EngineSettings("cpu", threads)] + [EngineSettings("tensorrt", threads)] * (
         not board.gpu_obstacle()
     )
-    for role in with_progress(ROLES, len(ROLES), "comparing precisions"):
+    for role in ROLES:
         model = role.model(settings)
         trial = TRIALS[role](model, samples, settings)
         for engine in engines:

@@ -118,8 +118,7 @@ class StockStack:
         corners, descriptors = self._orb.detectAndCompute(image, maps.core)
         if descriptors is None:
             return False
-        to_sonar = maps.blank.to_sonar_px
-        points = cv2.KeyPoint_convert(corners) @ to_sonar[:2, :2].T + to_sonar[:2, 2]
+        points = maps.blank.places(cv2.KeyPoint_convert(corners))
         before, self._before = self._before, (points, descriptors)
         if before is None:
             return True

@@ -83,6 +83,10 @@ class Fan:
     def to_sonar_px(self) -> np.ndarray:
         return pixels_to_sonar(self.top, self.image.shape[1] / 2 * self.metres_per_px, self.metres_per_px)
 
+    def places(self, pixels: np.ndarray) -> np.ndarray:
+        """Rows of (column, row), counted from the first pixel's centre, as (x, y) in the sonar's frame."""
+        return pixels @ self.to_sonar_px[:2, :2].T + self.to_sonar_px[:2, 2]
+
     def to_sonar(self, box: np.ndarray) -> tuple[float, float, float, float]:
         """(left, top, right, bottom) in pixels as (x_min, y_min, x_max, y_max) in the sonar's frame."""
         left, top, right, bottom = (box.astype(float) * self.metres_per_px).tolist()

@@ -55,7 +55,7 @@ def rigid_motion(
     best = seen[np.argsort(-matches[0, seen], kind="stable")[:_MOST_MATCHES]]
     if len(best) < _FEWEST_INLIERS:
         return None
-    ours, theirs = _in_sonar(ours[best], reference), _in_sonar(theirs[best], current)
+    ours, theirs = reference.places(ours[best] - 0.5), current.places(theirs[best] - 0.5)
     fit, inliers = cv2.estimateAffinePartial2D(
         theirs, ours, ransacReprojThreshold=inlier_px * reference.metres_per_px
     )
@@ -71,7 +71,3 @@ def _well_inside(points: np.ndarray, fan: Fan) -> np.ndarray:
     core = cv2.erode(fan.table.mask, np.ones((side, side), np.uint8), borderValue=0)
     columns, rows = points.clip(0, np.array(FAN_SHAPE[::-1]) - 1).astype(int).T
     return core[rows, columns] > 0
-
-
-def _in_sonar(points: np.ndarray, fan: Fan) -> np.ndarray:
-    return (fan.top, FAN_SHAPE[1] / 2 * fan.metres_per_px) - points[:, ::-1] * fan.metres_per_px
