@@ -90,7 +90,7 @@ def _left_out(film: Film, settings: Settings, parts: set[str], asked: list[str] 
 def _race_loops(figures: Figures, film: Film, settings: Settings, seconds: float, parts: set[str]) -> None:
     logging.warning("starting. The first start is slow, as it compiles the kernels")
     with Contender(OURS, film, settings) as first:
-        first.boot()  # it is not timed, as it may compile kernels and build engines, which no later start does
+        first.boot()  # not timed: it may compile kernels and build engines, which no later start does
     with ExitStack() as stack:
         names = [OURS, *[STOCK] * ("stock" in parts)]
         contenders = [stack.enter_context(Contender(name, film, settings)) for name in names]

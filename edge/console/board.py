@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from itertools import takewhile
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from edge.stream.messages import (
 )
 from edge.tiles import ZOOM_LEVELS, TileKey, decoded, png, zoomed_out
 
-_POLL, _MOST_A_TURN = 0.01, 0.05  # seconds
+_POLL, _NEXT_ERRAND, _MOST_A_TURN = 0.01, 0.002, 0.05  # seconds
 
 
 class Board:
@@ -49,8 +49,13 @@ class Board:
         while message:
             self._note(message)
             message = self.source.receive(0) if time.monotonic() < deadline else None
-        for _ in range(self._errands.qsize()):
-            errand, outcome = self._errands.get()
+        # A page asks for its tiles one after another, so the next is waited for a moment.
+        deadline, patience = time.monotonic() + _MOST_A_TURN, 0.0
+        while time.monotonic() < deadline:
+            try:
+                (errand, outcome), patience = self._errands.get(timeout=patience), _NEXT_ERRAND
+            except Empty:
+                return
             try:
                 outcome.set_result(errand())
             except Exception as error:  # it is raised again in the thread that asked

@@ -12,6 +12,7 @@ import onnxruntime
 
 from edge.engines import Outcome, Shape, done_now
 from edge.engines.cpu_int8 import for_cpu
+from edge.engines.cpu_pools import with_quick_pools
 from edge.engines.model import PIXELS, Model, Precision
 from edge.engines.precision import emulated
 from edge.errors import UserError
@@ -56,10 +57,10 @@ class CpuEngine:
         self, model: Model, shape: tuple[int, int], threads: int, helpers: ThreadPoolExecutor
     ) -> None:
         graph, description = model.for_pixels(shape), model.description
-        if description.precision == "int8":
-            graph = for_cpu(graph)
-        elif description.precision == "fp16":
+        if description.precision == "fp16":
             graph = emulated(graph)
+        else:
+            graph = with_quick_pools(for_cpu(graph) if description.precision == "int8" else graph, graph)
         # A strip's layers are too small to share out well, so each thread takes whole strips.
         self.workers = threads if description.kind == "denoiser" else 1
         self.any_height = description.kind == "denoiser" and not description.strip[1]

@@ -1,5 +1,6 @@
 """The CPU's integer layouts, against onnxruntime running the stored graph node by node."""
 
+import cv2
 import numpy as np
 import onnxruntime
 from hypothesis import given
@@ -44,3 +45,21 @@ def test_any_first_layer_and_a_pointwise_last_one(backend, kernel, stride, pads,
     np.testing.assert_allclose(output, expected, atol=0.02)  # a level or two, as the bias is rounded
     operators = [node.op_type for node in for_cpu(model.for_pixels(shape)).graph.node]
     assert operators.count("Conv") == (signed and stride % 2)
+
+
+@given(sides, sides, st.integers(0, 1))
+def test_an_average_pool_is_opencvs_area_resize(backend, window, cells, spare):
+    graph, size = Graph(), np.multiply(window, cells)
+    graph.inputs = [float_tensor("image", (1, 1, "rows", "columns"))]
+    pooled = graph.add("AveragePool", "image", kernel_shape=window, strides=window)
+    graph.outputs = [float_tensor(pooled)]
+    pixels = np.random.default_rng(0).integers(0, 256, size + spare * (min(window) > 1), np.uint8)
+    model, output = (
+        Model("test", graph.to_onnx(), Description(kind="cells", input_scale=1)),
+        np.empty(cells, "f4"),
+    )
+    backend.load(model, pixels.shape).run(pixels, output)
+    whole = pixels[: size[0], : size[1]].astype(np.float32)
+    np.testing.assert_allclose(
+        output, cv2.resize(whole, cells[::-1], interpolation=cv2.INTER_AREA), atol=1e-3
+    )
