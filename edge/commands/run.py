@@ -70,10 +70,8 @@ def main(options: Namespace) -> None:
         gc.collect()
         gc.freeze()
         stop = stack.enter_context(Stop())
-        account, resume = (
-            account_of(pipeline, stream.frames, {}, [UNFINISHED]),
-            options.resume or options.dives,
-        )
+        account = account_of(pipeline, stream.frames, {}, [UNFINISHED])
+        resume = options.resume or bool(options.dives)
         folder: OutputFolder | None = None
 
         def keep_in(out: Path | None) -> None:

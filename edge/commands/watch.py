@@ -30,9 +30,8 @@ def main(options: Namespace) -> None:
 
     stream = settings_from(options).stream
     endpoint = options.endpoint or (stream.gateway if options.gateway else stream.publish)
-    topics = ["proposals", "status"] + ["mosaic"] * (
-        not options.gateway
-    )  # only counted, so no load for a tether
+    # Tiles are only counted, which is not worth a tether's room.
+    topics = ["proposals", "status"] + ["mosaic"] * (not options.gateway)
     with (
         Stop() as stop,
         Client(endpoint, topics, gateway=options.gateway, key=stream.key) as client,

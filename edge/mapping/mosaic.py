@@ -7,7 +7,7 @@ y = -column × pitch, and both can be negative.
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import cv2
@@ -21,7 +21,7 @@ from edge.tiles import TILE, TileKey, Window
 _WEIGHTS = weights_of_worth(2)  # squared, so that the sharpest look prevails and a blend stays smooth
 _MOST_ENLARGED, _RESCALE = 4, 1.5
 _CROWD, _BEST_LOOKS, _COARSE = 24, 6, 16  # over this many patches, only the best at each coarse pixel count
-_CACHED_TILES = 48
+_CACHED_TILES, _TILES_A_ROUND = 48, 32
 _WINDOW_SIDE = 1024
 
 
@@ -51,6 +51,11 @@ class Mosaic:
         if patch is self._patches[-1]:
             self._coarse_worth.pop(patch.number, None)
         self._file(patch)
+
+    def due(self) -> list[TileKey]:
+        """The stale tiles to draw next, the latest first: all that are in view, and a share of the rest."""
+        in_view = len(self._under.get(len(self._patches) - 1, ()))
+        return list(islice(reversed(self.stale), in_view + _TILES_A_ROUND))
 
     def drawn(self, key: TileKey) -> np.ndarray:
         """The tile in grey levels. 0 is kept for where the sonar has not looked."""

@@ -28,7 +28,6 @@ from edge.timing import Timings
 
 _FIRST_PATCH_FRAMES = 15  # of a new segment, so that it is joined soon even if the sonar hovers
 _SAVE_PERIOD = 2.0
-_TILES_A_ROUND = 48
 _TRACK_STEP, _MOST_POINTS = 0.02, 500  # in far ranges, and for a patch
 
 
@@ -117,7 +116,8 @@ class Survey:
         It yields after each short step, with the tile if that was one, so that frames can be added between.
         """
         self._place_easel()
-        for key in list(self._mosaic.stale)[: -_TILES_A_ROUND - 1 : -1]:
+        self._commit()  # contacts need not wait for the tiles
+        for key in self._mosaic.due():
             del self._mosaic.stale[key]
             pitch = self._mosaic.pitches[key.segment]
             png = self.file.put_tile(0, key, pitch, self._mosaic.drawn(key))

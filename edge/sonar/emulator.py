@@ -78,9 +78,8 @@ class Emulator:
                 if frame := self._film(self._settings):
                     self._send_frame(frame)
             wait = min(self._next_frame - time.monotonic() if streaming else 1, 0.1)
-            for ready in select.select([self._door, *filter(None, [self._controller])], [], [], max(wait, 0))[
-                0
-            ]:
+            lines = [self._door, *filter(None, [self._controller])]
+            for ready in select.select(lines, [], [], max(wait, 0))[0]:
                 self._accept() if ready is self._door else self._read()
 
     def close(self) -> None:

@@ -11,13 +11,23 @@ from pathlib import Path
 
 import msgspec
 import zmq
+from msgspec.structs import replace
 
 from edge.errors import UserError
 from edge.mapping.database import Database
 from edge.stopping import Stop
 from edge.stream.controls import Request, SetSonar
 from edge.stream.journal import changes
-from edge.stream.messages import RESULT_TOPICS, TOPICS, Acknowledgement, Delivery, Status, decode
+from edge.stream.messages import (
+    RESULT_TOPICS,
+    TOPICS,
+    Acknowledgement,
+    Delivery,
+    Proposals,
+    Status,
+    decode,
+    encode,
+)
 from edge.stream.sockets import connect
 from edge.supervisor import Supervisor
 from edge.tether.packets import VERSION, Hello, Item, Receipt, upward
@@ -98,6 +108,8 @@ class Gateway:
             self._call_desks({message.desk, *([message.sonar.desk] if message.sonar else [])})
         elif not self._status or getattr(message, "run", None) != self._status.run:
             return  # its status, which comes first, was missed
+        if isinstance(message, Proposals):  # a thin link has no room for timings
+            parts = encode(replace(message, stages_ms={}))
         for session in self._sessions.values():
             session.offer(Item(parts[0].decode(), 0, parts[1]))
 

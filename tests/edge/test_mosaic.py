@@ -163,3 +163,14 @@ def test_the_mosaic_nearby_is_the_stored_one_with_its_frame_in(plain, tmp_path, 
     errors = [int(level_at(shown[-1], *point)) - level_at(stored, *point).item() for point in points]
     assert np.mean(np.abs(errors)) < 1
     assert image.max() > SEABED_LEVEL + 60
+
+
+def test_every_tile_in_view_is_drawn_in_each_round_however_fine_the_mosaic(plain, tmp_path):
+    old, survey = plain.geometry, Survey(tmp_path / "survey", 0.5)
+    wide = type(old)(old.range_start * 4, old.range_step * 4, old.sample_count, old.bearings)
+    survey.add([(plain, Fix(0, 0, 0, 0))], [])
+    survey.draw()
+    survey.add([(replace(plain, geometry=wide), Fix(0, 0, 0.7, 0))], [])
+    assert sum(map(bool, survey.drawing())) > 50
+    assert survey.undrawn == 0
+    survey.close()
