@@ -2,14 +2,14 @@
 
 import os
 import random
-import signal
 import sys
 import time
 from argparse import ArgumentParser
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from bench.soak import map_process
 from bench.vehicle import Vehicle, plain_film
@@ -43,6 +43,13 @@ def _checkpointed(path: Path) -> int:
     return 32 + frames * (24 + page)
 
 
+def _await_end(process: psutil.Process) -> None:
+    """While it holds the survey open, SQLite trusts its index of the log, which no power cut would leave."""
+    with suppress(psutil.NoSuchProcess):
+        while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+            time.sleep(0.01)
+
+
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
@@ -57,13 +64,13 @@ def main() -> None:
                 pass
             flowing = time.monotonic()
             time.sleep(rng.uniform(0.5, 2) if rng.random() < 0.96 else 7)
-            os.kill(map_process(processes[1].pid), signal.SIGKILL)
+            (charting := psutil.Process(map_process(processes[1].pid))).kill()
             for process in processes:
                 process.kill()
             killed = time.time()
             for process in processes:
                 process.wait()
-            time.sleep(0.1)  # for the map's process to be gone too
+            _await_end(charting)
             (dive,), newest = vehicle.dives.iterdir(), recordings_in(vehicle.recordings)[-1]
             for path in (newest, dive / f"{NAME}-wal", dive / "frames.jsonl"):
                 cut_off(path, rng)
