@@ -21,7 +21,7 @@ from edge.tiles import TILE, TileKey, Window
 _WEIGHTS = weights_of_worth(2)  # squared, so that the sharpest look prevails and a blend stays smooth
 _MOST_ENLARGED, _RESCALE = 4, 1.5
 _CROWD, _BEST_LOOKS, _COARSE = 24, 6, 16  # over this many patches, only the best at each coarse pixel count
-_CACHED_TILES, _TILES_A_ROUND = 48, 32
+_CACHED_TILES, _TILES_A_ROUND = 48, 20
 _WINDOW_SIDE = 1024
 
 
