@@ -24,6 +24,7 @@ from edge.timing import Timings
 _PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
 _IDLE_MS = 100  # over a frame's period, so that rounds start just after a frame
 _STEP = 0.008  # seconds that a step of a round may take
+_REST = 2  # times the seconds that a round took
 _NICENESS = 10
 _NEARBY_QUALITY = 80
 
@@ -35,6 +36,7 @@ class Chartroom:
         self._socket = socket
         self._stamp: Stamp | None = None  # of the latest frame on the map
         self._round: Iterator[bool] = iter(())
+        self._drawing = 0.0  # seconds, in this round
         self._next_round, self._next_frame = 0.0, math.inf
 
     def open(self, path: Path, account: Account) -> int | Exception:
@@ -91,7 +93,12 @@ class Chartroom:
                 self._next_frame = math.inf
             if not busy and self._stamp and time.monotonic() >= self._next_round:
                 self._round, self._next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
+            start = time.monotonic()
             busy = next(self._round, False)
+            self._drawing += time.monotonic() - start
+            if not busy:  # a long round is followed by a longer rest, or it would crowd out the painting
+                self._next_round = max(self._next_round, start + _REST * self._drawing)
+                self._drawing = 0.0
 
     def _reporting(self, stamp: Stamp) -> Iterator[bool]:
         survey, send = self._survey, self._socket.send_pyobj
