@@ -60,7 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     latency.add_argument("--mosaic-budget", type=positive(float), metavar="MS", help="and to the mosaic")
     latency.add_argument(
         "--allow-misses",
-        type=positive(float, 100),
+        type=float,
         default=0.0,
         metavar="PERCENT",
         help="of frames (default: none)",
@@ -125,6 +125,8 @@ def _check(options: Namespace) -> None:
             raise UserError(f"{names} {reason}")
     if options.budget and options.only and not {"loop", "stock", "sonar"} & set(options.only):
         raise UserError("--budget judges the parts `loop` and `sonar`, so --only must name one of them")
+    if not 0 <= options.allow_misses < 100:
+        raise UserError("--allow-misses is a percentage, from 0 to under 100")
     if options.samples and options.samples < 128:
         raise UserError("an ARIS gives from 128 to 4096 --samples")
     if options.plot and options.plot.suffix.lower() != ".svg":

@@ -57,10 +57,10 @@ class CpuEngine:
         self, model: Model, shape: tuple[int, int], threads: int, helpers: ThreadPoolExecutor
     ) -> None:
         graph, description = model.for_pixels(shape), model.description
-        if description.precision == "fp16":
+        if description.precision == "int8":  # FP32 stays as it is, since it must round as its source does
+            graph = with_quick_pools(for_cpu(graph), graph)
+        elif description.precision == "fp16":
             graph = emulated(graph)
-        else:
-            graph = with_quick_pools(for_cpu(graph) if description.precision == "int8" else graph, graph)
         # A strip's layers are too small to share out well, so each thread takes whole strips.
         self.workers = threads if description.kind == "denoiser" else 1
         self.any_height = description.kind == "denoiser" and not description.strip[1]

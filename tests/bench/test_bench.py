@@ -186,6 +186,7 @@ def test_a_wrong_file_is_named(tmp_path, content, cause):
         ("a.aris --beams 48", "cannot go with an input"),
         ("--compare a b --out c", "cannot go with --compare"),
         ("--out a --page a", "a file of its own"),
+        ("--budget 9 --allow-misses nan", "a percentage"),
         ("--samples 5", "128 to 4096"),
         ("--proposer nothing", "is no file"),
     ],

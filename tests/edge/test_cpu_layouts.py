@@ -58,7 +58,7 @@ def test_an_average_pool_is_opencvs_area_resize(backend, window, cells, spare):
         Model("test", graph.to_onnx(), Description(kind="cells", input_scale=1)),
         np.empty(cells, "f4"),
     )
-    backend.load(model, pixels.shape).run(pixels, output)
+    backend.load(model.changed(model.graph, precision="int8"), pixels.shape).run(pixels, output)
     whole = pixels[: size[0], : size[1]].astype(np.float32)
     np.testing.assert_allclose(
         output, cv2.resize(whole, cells[::-1], interpolation=cv2.INTER_AREA), atol=1e-3
