@@ -14,6 +14,7 @@ from export.portable import check_buildable, simplified
 from export.request import TOLERANCE
 from export.source import IMAGE, Source
 
+_TIED_SHARE = 0.01
 _MOST_ROWS = 8192  # of a list whose length depends on the image
 _FILTERS = ("NonZero", "NonMaxSuppression")
 
@@ -55,7 +56,11 @@ class Framed:
         self._lengths_vary = any(node.op_type in _FILTERS for node in graph.nodes)
         values = self._run([*images, *self.outputs])
         self.values = values[len(images) :]
-        self.difference = difference(self.values, source.run(*(each[0, 0] for each in values[: len(images)])))
+        # Where two matches tie, rounding picks either, so a few may differ outright.
+        self._ties = _TIED_SHARE * (len(images) == 2)
+        self.difference = difference(
+            self.values, source.run(*(each[0, 0] for each in values[: len(images)])), self._ties
+        )
 
     def columns(self, tensor: str, height: int) -> str:
         """`tensor`, which holds a row of `height` values for each item, as height × a fixed number."""
@@ -87,7 +92,7 @@ class Framed:
         final = simplified(graph.to_onnx())
         check_buildable(final)
         given = run_session(open_session(final, 2, "it"), self._trial, "it")
-        self.difference = max(self.difference, difference(given, [expected]))
+        self.difference = max(self.difference, difference(given, [expected], self._ties))
         return self._source.model(final, kind, **fields), given[0][0]
 
     def facts(self) -> dict[str, str]:
@@ -102,15 +107,17 @@ class Framed:
         return run_session(open_session(self.graph.to_onnx(), 2, "it"), self._trial, "it")
 
 
-def difference(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
-    """As a share of each output's size. Raises if it is more than rounding."""
+def difference(ours: list[np.ndarray], theirs: list[np.ndarray], ties: float = 0.0) -> float:
+    """As a share of each output's size. Raises if it is more than rounding, in more than a share of `ties`."""
     largest = 0.0
     for own, other in zip(ours, theirs, strict=True):
         if not np.isfinite(other).all():
             raise UserError("it gives NaN or infinity on the trial images")
         if own.shape != other.shape:
             raise UserError("the export gives an output of another shape, and was not saved")
-        gap = np.abs(own.astype(float) - other).max(initial=0) / np.abs(other.astype(float)).max(initial=1)
+        gaps = np.sort(np.abs(own.astype(float) - other), axis=None)  # NaN comes last
+        excused = 0 if np.isnan(gaps[-1:]).any() else int(ties * gaps.size)
+        gap = gaps[: gaps.size - excused].max(initial=0) / np.abs(other.astype(float)).max(initial=1)
         if not gap <= TOLERANCE:
             raise UserError(f"the export differs from it by {gap:.2g} of its output, and was not saved")
         largest = max(largest, float(gap))

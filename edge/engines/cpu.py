@@ -57,7 +57,7 @@ class CpuEngine:
         self, model: Model, shape: tuple[int, int], threads: int, helpers: ThreadPoolExecutor
     ) -> None:
         graph, description = model.for_pixels(shape), model.description
-        if description.precision == "int8":  # FP32 stays as it is, since it must round as its source does
+        if description.precision == "int8":  # FP32 is the reference, and so runs as it is stored
             graph = with_quick_pools(for_cpu(graph), graph)
         elif description.precision == "fp16":
             graph = emulated(graph)

@@ -1,5 +1,6 @@
 """Users' matchers, judged against the simulator's true motion."""
 
+import numpy as np
 import pytest
 
 from edge.engines.model import load_model
@@ -10,6 +11,7 @@ from edge.stages.match import Matcher
 from edge.stages.register import Match
 from edge.stages.track import Tracker
 from edge.vetting.matching import pose_error_px
+from export.framing import difference
 from tests.export.networks import Loftr, saved
 from tests.helpers import in_process, settings_file
 
@@ -51,3 +53,13 @@ def test_it_is_calibrated_by_pose_and_named_in_the_results(matcher_file, recordi
     assert "100% of 2 poses agree with FP32's" in printed
     config = settings_file(tmp_path, register="b.onnx")
     assert "b.onnx, INT8" in in_process("process", recording, "--out", tmp_path / "out", "--config", config)
+
+
+def test_a_tied_match_may_differ_but_not_many_nor_by_nan():
+    theirs = np.ones((500, 5))
+    one, many, unsound = theirs.copy(), theirs.copy(), theirs.copy()
+    one[0], many[:6], unsound[0, 0] = 9, 9, np.nan
+    assert difference([one], [theirs], 0.01) == 0
+    for ours, ties in ((one, 0), (many, 0.01), (unsound, 0.01)):
+        with pytest.raises(UserError, match="differs"):
+            difference([ours], [theirs], ties)
