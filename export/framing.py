@@ -14,7 +14,7 @@ from export.portable import check_buildable, simplified
 from export.request import TOLERANCE
 from export.source import IMAGE, Source
 
-_TIED_SHARE = 0.01
+_TIED_SHARE, _MOST_TIED = 0.01, 25  # values. A large output that is mostly zeros must not hide its peaks.
 _MOST_ROWS = 8192  # of a list whose length depends on the image
 _FILTERS = ("NonZero", "NonMaxSuppression")
 
@@ -108,7 +108,7 @@ class Framed:
 
 
 def difference(ours: list[np.ndarray], theirs: list[np.ndarray], ties: float = 0.0) -> float:
-    """As a share of each output's size. Raises if it is more than rounding, in more than a share of `ties`."""
+    """As a share of each output's size. Raises if that is more than rounding, but for a share of `ties`."""
     largest = 0.0
     for own, other in zip(ours, theirs, strict=True):
         if not np.isfinite(other).all():
@@ -116,7 +116,7 @@ def difference(ours: list[np.ndarray], theirs: list[np.ndarray], ties: float = 0
         if own.shape != other.shape:
             raise UserError("the export gives an output of another shape, and was not saved")
         gaps = np.sort(np.abs(own.astype(float) - other), axis=None)  # NaN comes last
-        excused = 0 if np.isnan(gaps[-1:]).any() else int(ties * gaps.size)
+        excused = 0 if np.isnan(gaps[-1:]).any() else min(int(ties * gaps.size), _MOST_TIED)
         gap = gaps[: gaps.size - excused].max(initial=0) / np.abs(other.astype(float)).max(initial=1)
         if not gap <= TOLERANCE:
             raise UserError(f"the export differs from it by {gap:.2g} of its output, and was not saved")
