@@ -23,6 +23,7 @@ from edge.stream.messages import (
     Proposals,
     RawPreview,
     Result,
+    SonarReport,
     Status,
     Tile,
     Track,
@@ -49,6 +50,7 @@ __all__ = [
     "RawPreview",
     "SetProposals",
     "SetSonar",
+    "SonarReport",
     "Status",
     "Tile",
     "Track",
@@ -113,8 +115,9 @@ class Client:
     def command(self, control: Control, timeout: float = 5.0) -> Acknowledgement:
         """Send a control, and wait for the answer. After a TimeoutError it may yet have been obeyed."""
         deadline, number = time.monotonic() + timeout, None
+        needs_run = isinstance(self._source, Link) and not isinstance(control, SetSonar)  # its id, that is
         while time.monotonic() < deadline:
-            if number is None and (self.map.run or not isinstance(self._source, Link)):
+            if number is None and (self.map.run or not needs_run):
                 number = self.send(control)
             self._take_in(deadline)
             for message in self._waiting:
@@ -140,7 +143,8 @@ class Client:
     def _take_in(self, deadline: float) -> None:
         try:
             for message in self._source.receive(max(deadline - time.monotonic(), 0)):
-                kept = message if isinstance(message, Acknowledgement) else self.map.update(message)
+                of_no_run = isinstance(message, Acknowledgement | SonarReport)
+                kept = message if of_no_run else self.map.update(message)
                 if kept and (not isinstance(kept, Status) or "status" in self._topics):
                     self._waiting.append(kept)
         except ValueError:

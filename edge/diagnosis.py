@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from importlib.util import find_spec
@@ -13,11 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge import board
-from edge.config import Settings
+from edge.config import Settings, SonarSettings
 from edge.engines import Backend, open_backend
 from edge.engines.cache import cache_folder
 from edge.errors import UserError
 from edge.roles import ROLES
+from edge.sonar.cabling import missing_address
+from edge.sonar.network import CENSUS, Beacons
 from edge.vetting.choice import START_UP_FRAMES, TRIALS, ready_stage, stored_record
 from edge.vetting.samples import simulated_samples
 
@@ -37,6 +40,7 @@ def findings(settings: Settings) -> Iterator[Finding]:
     asked = settings.engine.backend
     wants_gpu = asked == "tensorrt" or (asked == "auto" and board.hints_at_gpu())
     basics = [_cache(), *(_gpu_stack() if wants_gpu else [Finding("GPU", "not asked for, or none is here")])]
+    yield _sonar_network(settings.sonar)
     yield from basics
     if any(finding.fix for finding in basics):
         return
@@ -51,6 +55,29 @@ def findings(settings: Settings) -> Iterator[Finding]:
         if backend.builds:
             yield Finding("CUDA kernels", "each gives its CPU form's results")
         yield from _engines(backend, settings)
+
+
+def _sonar_network(settings: SonarSettings) -> Finding:
+    heard = [settings.address] if settings.address else _addresses_heard(settings)
+    lacks = map(missing_address, heard) if heard else [missing_address(None)]
+    if lack := next(filter(None, lacks), None):
+        fix = "run `sudo nmcli connection add type ethernet con-name aris ifname PORT ipv4.method link-local`"
+        return Finding("Sonar network", lack, f"{fix}, with the sonar's Ethernet port for PORT")
+    if heard:
+        return Finding("Sonar network", f"no address is lacking for a sonar at {', '.join(heard)}")
+    return Finding(
+        "Sonar network", "no sonar is heard. A directly cabled one needs a link-local address here"
+    )
+
+
+def _addresses_heard(settings: SonarSettings) -> list[str]:
+    try:
+        beacons = Beacons(settings)
+    except UserError:  # another program has the port to itself
+        return []
+    with beacons.socket:
+        time.sleep(CENSUS)
+        return [sonar.address for sonar in beacons.candidates()]
 
 
 def _cache() -> Finding:

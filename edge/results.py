@@ -8,6 +8,7 @@ from edge.frame import Frame
 from edge.pose import Pose
 
 Verdict = Literal["open", "confirmed", "rejected"]
+VERDICTS: tuple[Verdict, ...] = ("confirmed", "rejected", "open")  # each outranks those after it
 
 
 class Proposal(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -82,3 +83,4 @@ class Contact(msgspec.Struct, frozen=True, kw_only=True):
     chip: bytes  # its best picture, as PNG
     absorbed: tuple[int, ...]  # the ids of contacts that proved to be this one
     verdict: Verdict = "open"  # the operator's
+    conflict: str | None = None  # how the edits of merged contacts disagree, until the operator's next edit

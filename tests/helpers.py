@@ -1,8 +1,11 @@
+import csv
+import http.client
 import io
 import json
+import re
 import subprocess
 import sys
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import cv2
@@ -93,3 +96,37 @@ def until(client, wanted):
 
 def in_state(state):
     return lambda message: isinstance(message, Status) and message.state == state
+
+
+def contact_rows(folder):
+    return list(csv.DictReader((folder / "contacts.csv").read_text("utf-8").splitlines()))
+
+
+def edit(folder, *controls):
+    """As `console DIR` does, from its start to its end."""
+    from edge.console.sources import FinishedSurvey
+
+    with closing(FinishedSurvey(folder)) as survey:
+        for control in controls:
+            survey.send(control)
+            assert survey.receive(0).refusal is None
+
+
+def post_edit(greeting, **fields):
+    """As the page does. `greeting` is the line in which a console gives its address."""
+    host = re.search(r"http://([^/]+)", greeting)[1]
+    with closing(http.client.HTTPConnection(host)) as connection:
+        state = {}
+        while not state.get("contacts"):
+            connection.request("GET", "/state/0/")
+            state = json.load(connection.getresponse())
+        order = {"run": state["run"], "control": {"control": "edit_contact", **fields}}
+        connection.request("POST", "/order", json.dumps(order), {"Content-Type": "application/json"})
+        assert json.load(connection.getresponse()) == {"refusal": None}
+
+
+def released_results(folder):
+    """What release 0.3.0 made of a simulated dive in two segments, with a label and an added contact."""
+    folder.mkdir()
+    subprocess.run(["tar", "-xf", ROOT / "tests/released/results-0.3.0.tar.xz", "-C", folder], check=True)
+    return folder

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from edge.client import Client
-    from edge.outputs.folder import earlier_results
+    from edge.outputs.earlier import earlier_results
     from edge.simulator.dive import Dive
     from edge.simulator.files import truth_paths, write_dive
 

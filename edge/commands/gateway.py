@@ -3,6 +3,7 @@
 import logging
 import os
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 
 from edge.commands.options import add_endpoint, add_settings, settings_from
 from edge.stopping import Stop
@@ -11,6 +12,12 @@ from edge.stopping import Stop
 def add_arguments(parser: ArgumentParser) -> None:
     add_endpoint(parser, "--results", "publish", "where `run` publishes (default: tcp://127.0.0.1:5601)")
     add_endpoint(parser, "--listen", "gateway", "to bind for clients (default: tcp://127.0.0.1:5602)")
+    add_endpoint(
+        parser,
+        "--frames",
+        "frames",
+        "where `sonar` publishes, until `run` says (default: tcp://127.0.0.1:5600)",
+    )
     add_settings(parser, "stream")
 
 
@@ -21,6 +28,7 @@ def main(options: Namespace) -> None:
     from edge.stream.sockets import bound, is_local, subscriber
     from edge.supervisor import Supervisor
     from edge.tether.gateway import Gateway
+    from edge.tether.sonar_listener import SonarListener
 
     stream = settings_from(options).stream
     key = read_key(stream.key)
@@ -30,8 +38,9 @@ def main(options: Namespace) -> None:
         Stop() as stop,
         bound(stream.gateway, stream.open_to_network, zmq.ROUTER, key) as clients,
         subscriber(stream.publish, ()) as results,
+        closing(SonarListener(stream.frames, key)) as sonar,
     ):
         access = "with a key" if key else "with no key" + ", and so no controls" * (not obeys)
         logging.warning("ready: results from %s, clients on %s, %s", stream.publish, stream.gateway, access)
         (supervisor := Supervisor()).ready()
-        Gateway(results, clients, obeys).serve(stop, supervisor)
+        Gateway(results, sonar, clients, obeys).serve(stop, supervisor)

@@ -27,8 +27,10 @@ def main(options: Namespace) -> None:
     from edge.engines import open_backends
     from edge.mapping.surveyor import Surveyor
     from edge.outputs.account import UNFINISHED, account_of
-    from edge.outputs.folder import OutputFolder, earlier_results
+    from edge.outputs.earlier import DENOISED, HEAT, earlier_results
+    from edge.outputs.folder import OutputFolder
     from edge.outputs.results import conclude
+    from edge.outputs.review import take_over_review
     from edge.pipeline import Pipeline
     from edge.sources import Recording, open_source
     from edge.terminal import read_with_progress, show_table
@@ -37,7 +39,7 @@ def main(options: Namespace) -> None:
     source = open_source(options.input, settings.pictures)
     if options.denoised and not isinstance(source, Recording):
         raise UserError(f"--denoised keeps a recording's headers, and {source.path} is no .aris recording")
-    earlier = earlier_results(options.out, options.overwrite)
+    earlier = earlier_results(options.out, options.overwrite).files
     replaced = [options.out, *earlier, *(path.parent for path in earlier)]
     if source.path.resolve() in (path.resolve() for path in replaced):
         raise UserError(f"results in {options.out} would replace or mix with the input: give another --out")
@@ -45,13 +47,13 @@ def main(options: Namespace) -> None:
         backend, *spare = (stack.enter_context(closing(each)) for each in open_backends(settings.engine))
         pipeline = Pipeline(backend, settings, *spare)
         stop = stack.enter_context(Stop())
-        folder = stack.enter_context(closing(OutputFolder(options.out, options.overwrite, pipeline)))
+        extras = [DENOISED] * options.denoised + [HEAT] * options.heat_maps
+        folder = OutputFolder(options.out, options.overwrite, pipeline, extras=extras)
+        stack.callback(folder.close)
         account, writer = account_of(pipeline, source.name, {}, [UNFINISHED]), None
         surveyor = stack.enter_context(Surveyor(folder.survey_path, settings.proposals.threshold, account))
         if options.denoised and isinstance(source, Recording):
-            writer = stack.enter_context(
-                closing(RecordingWriter(options.out / "denoised.aris", source.file_header))
-            )
+            writer = stack.enter_context(closing(RecordingWriter(options.out / DENOISED, source.file_header)))
         start = time.perf_counter()
         frames = takewhile(lambda _: not stop.requested, read_with_progress(source))
         for perception in pipeline.perceive_each(frames, lambda: surveyor.placing, options.heat_maps):
@@ -69,7 +71,9 @@ def main(options: Namespace) -> None:
         facts = {"Frames": f"{count} at {rate:.0f} a second; {source.damaged} damaged and skipped"}
         if stop.requested:
             facts["Interrupted"] = "the results cover only those frames"
-        facts = conclude(options.out, account_of(pipeline, source.name, facts, source.warnings, timings))
+        warnings = source.warnings  # reading the input again would start them afresh
+        facts |= take_over_review(folder, source, settings, stop)
+        facts = conclude(options.out, account_of(pipeline, source.name, facts, warnings, timings))
     show_table(f"Results are in {options.out}", facts)
     if stop.requested:
         raise KeyboardInterrupt

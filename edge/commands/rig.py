@@ -38,7 +38,8 @@ class Rig(ExitStack):
         return self.start("run", "--frames", self.frames, "--publish", self.results, "--once", *arguments)
 
     def start_gateway(self, *arguments: str | Path) -> subprocess.Popen:
-        return self.start("gateway", "--results", self.results, "--listen", self.gateway, *arguments)
+        endpoints = "--frames", self.frames, "--results", self.results, "--listen", self.gateway
+        return self.start("gateway", *endpoints, *arguments)
 
     def start_replay(self, recording: Path, *arguments: str) -> subprocess.Popen:
         return self.start("replay", recording.absolute(), "--publish", self.frames, *arguments)

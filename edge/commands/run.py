@@ -42,13 +42,15 @@ def main(options: Namespace) -> None:
     from edge.mapping.database import NAME
     from edge.outputs.account import UNFINISHED, account_of
     from edge.outputs.dives import take_up_dive
-    from edge.outputs.folder import OutputFolder, earlier_results
+    from edge.outputs.earlier import earlier_results
+    from edge.outputs.folder import OutputFolder
     from edge.pipeline import Pipeline
     from edge.stream.charting import Charting
     from edge.stream.desk import Desk
     from edge.stream.inbox import Inbox
     from edge.stream.keys import read_key
     from edge.stream.loop import Loop
+    from edge.stream.previews import warm_up_pictures
     from edge.stream.sockets import bound, publisher, subscriber
     from edge.supervisor import Supervisor
     from edge.terminal import show_table
@@ -66,10 +68,10 @@ def main(options: Namespace) -> None:
         requests = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
         charting = stack.enter_context(closing(Charting(private)))  # it starts up while the engines do
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
+        warm_up_pictures(pipeline)
         # Keeps numba's many objects out of later collections, which would stall a frame.
         gc.collect()
         gc.freeze()
-        stop = stack.enter_context(Stop())
         account = account_of(pipeline, stream.frames, {}, [UNFINISHED])
         resume = options.resume or bool(options.dives)
         folder: OutputFolder | None = None
@@ -79,13 +81,16 @@ def main(options: Namespace) -> None:
             folder = OutputFolder(out, options.overwrite, pipeline, resume) if out else None
             if folder:
                 stack.callback(folder.close)
-            pipeline.break_track(charting.open((out or private) / NAME, account))
+            opened = charting.open((out or private) / NAME, account)
+            pipeline.break_track(opened.next_segment)
+            pipeline.propose.adjust(opened.adjusted.threshold, opened.adjusted.max_proposals)
 
         faults = []
         if options.dives:
             faults = take_up_dive(options.dives, keep_in)
         else:
             keep_in(options.out)
+        stop = stack.enter_context(Stop())
         # Subscribing only now tells the sender that frames can be kept up with.
         inbox = Inbox(stack.enter_context(subscriber(stream.frames, key=key)))
         logging.warning(
@@ -98,11 +103,12 @@ def main(options: Namespace) -> None:
         finally:  # whatever stopped the loop, the map so far is kept
             supervisor.stopping()
             loop.finish()
-            account = account_of(
-                pipeline, inbox.origin or stream.frames, loop.facts(), loop.faults, charting.timings
-            )
+            title = inbox.origin or stream.frames
+            account = account_of(pipeline, title, loop.facts(), loop.warnings(), charting.timings)
             facts = _concluded(account, folder, charting.path)
     show_table(f"Results are in {folder.path}" if folder else "Run", facts)
+    if charting.fault or charting.lost:
+        raise UserError(f"the map is not whole. {account.warnings[-1]}")
 
 
 def _concluded(account: "Account", folder: "OutputFolder | None", survey: Path) -> dict[str, str]:

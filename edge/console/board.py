@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from edge.console.sources import FinishedSurvey, LiveDive
-from edge.stream.controls import Control
+from edge.stream.controls import Control, SetSonar
 from edge.stream.messages import (
     RESULT_TOPICS,
     Acknowledgement,
@@ -19,6 +19,8 @@ from edge.stream.messages import (
     Picture,
     Proposals,
     Result,
+    SonarReport,
+    SonarStatus,
     Status,
     Tile,
     Track,
@@ -36,6 +38,7 @@ class Board:
         self._errands: SimpleQueue[tuple[Callable[[], Any], Future]] = SimpleQueue()
         self._answers: dict[int, Future[str | None]] = {}
         self._revision, self._view = 0, "preview"
+        self._sonar: SonarStatus | None = None  # from `run`, or from the gateway while that is not there
         self._start(None)
 
     def ask(self, errand: Callable[[], Any]) -> Any:
@@ -79,6 +82,7 @@ class Board:
             "restarts": replica.restarts,
             "view": self._view,
             "status": status,
+            "sonar": self._sonar,
             "result": latest and latest.result,
             "picture": self.picture and asdict(self.picture) | {"jpeg": None},
             "ages": {
@@ -112,7 +116,7 @@ class Board:
     def send(self, control: Control, run: str) -> Future[str | None]:
         """`run` is the one that the page was showing."""
         answer: Future[str | None] = Future()
-        if run != (self._run or ""):
+        if run != (self._run or "") and not isinstance(control, SetSonar):
             answer.set_result("the vehicle has restarted since")
         else:
             self._answers[self.source.send(control)] = answer
@@ -133,6 +137,10 @@ class Board:
         if isinstance(message, Acknowledgement):
             if answer := self._answers.pop(message.number, None):
                 answer.set_result(message.refusal)
+            return
+        if isinstance(message, Status | SonarReport):
+            self._sonar = message.sonar
+        if isinstance(message, SonarReport):
             return
         if message.run != self._run:
             self._start(message.run)

@@ -9,12 +9,13 @@ from pathlib import Path
 from edge.client import Client
 from edge.errors import UserError
 from edge.mapping.database import NAME, FolderLock
+from edge.outputs.ownership import are_outdated
 from edge.stream.controls import AddContact, Control, EditContact
 from edge.stream.journal import changes
 from edge.stream.messages import TOPICS, Acknowledgement, Delivery, Result, Stamp
 from edge.stream.replica import Replica
 
-_ALWAYS = ["status", "proposals", "contacts", "track", "mosaic"]
+_ALWAYS = ["status", "sonar", "proposals", "contacts", "track", "mosaic"]
 _BATCH = 64
 
 
@@ -39,7 +40,7 @@ class FinishedSurvey:
             raise UserError(f"{path} is no folder with a {NAME}, nor an endpoint like tcp://127.0.0.1:5602")
         self.title, self.map = self.folder.resolve().name, Replica()
         self._lock, self._file = FolderLock(self.folder), SurveyFile(self.folder / NAME)
-        if cut_short := self._file.cut_short:  # so some of its tiles may not have been drawn
+        if self._file.cut_short:  # so some of its tiles may not have been drawn
             Survey(self.folder / NAME, threshold=0).close()
         self._roll, self._numbers = Roll(self._file), count(1)
         self._stamp = Stamp(run=str(time.time()), index=None, time=None, arrival=None)
@@ -47,7 +48,6 @@ class FinishedSurvey:
             topic: 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
         }
         self._waiting: deque[Result] = deque()
-        self._outdated = cut_short or not (self.folder / "report.html").exists()
 
     def receive(self, timeout: float) -> Result | None:
         for topic, after in self._revisions.items() if not self._waiting else ():
@@ -62,7 +62,7 @@ class FinishedSurvey:
         refusal: str | None = "this survey is finished"
         if isinstance(control, AddContact | EditContact):
             try:
-                refusal, self._outdated = self._roll.obey(control), True
+                refusal = self._roll.obey(control)
             except sqlite3.Error as error:
                 refusal = f"cannot save it: {error}"
         self._waiting.append(
@@ -74,9 +74,8 @@ class FinishedSurvey:
         """Brings the folder's files up to date."""
         from edge.outputs.results import write_results
 
-        if self._outdated:
+        if are_outdated(self.folder, self._file):
             write_results(self.folder)
-            self._outdated = False
         return (self.folder / "report.html").read_bytes()
 
     def close(self) -> None:

@@ -19,7 +19,7 @@ MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
 # Gravel hovers about the threshold, so a visit's mean score must lie this far from there towards 1.
 _CLEARLY = 0.2
 _PATIENCE = 15  # frames without a sighting that end a visit
-_GATE = 0.55  # how far apart two looks at an object may lie, as a share of its size
+GATE = 0.55  # how far apart two looks at an object may lie, as a share of its size
 _DRIFT, _MOST_DRIFT = (
     0.012,
     3.0,
@@ -61,7 +61,7 @@ class Contacts:
         for sighting in sightings_in(frame, proposals):
             place = in_map(fix, sighting.place)
             visit = min(unseen, key=lambda each: math.dist(each.recent, place), default=None)
-            if visit and math.dist(visit.recent, place) <= _GATE * max(visit.size, sighting.size):
+            if visit and math.dist(visit.recent, place) <= GATE * max(visit.size, sighting.size):
                 unseen.remove(visit)
             else:
                 self._open.append(visit := Visit(now, sighting.place))
@@ -151,7 +151,7 @@ class Contacts:
 
     def _nearby(self, visit: Visit) -> list[_Entry]:
         segment, row, column = self._square(visit)
-        reach = math.ceil((_GATE + _MOST_DRIFT) * visit.size / self._square_sides[segment])
+        reach = math.ceil((GATE + _MOST_DRIFT) * visit.size / self._square_sides[segment])
         squares = product([segment], *(range(middle - reach, middle + reach + 1) for middle in (row, column)))
         return [entry for square in squares for entry in self._squares.get(square, ())]
 
@@ -160,7 +160,7 @@ def _apart(ours: Visit, theirs: Visit) -> float:
     """Their distance, as a share of the most that two visits to one object may have."""
     size = max(ours.size, theirs.size)
     travel = max(ours.first.travel - theirs.last.travel, theirs.first.travel - ours.last.travel, 0)
-    return math.dist(ours.place, theirs.place) / (_GATE * size + min(_DRIFT * travel, _MOST_DRIFT * size))
+    return math.dist(ours.place, theirs.place) / (GATE * size + min(_DRIFT * travel, _MOST_DRIFT * size))
 
 
 def _rivals(visit: Visit, entry: _Entry) -> list[Visit]:

@@ -8,10 +8,13 @@ from typing import Any
 
 import msgspec
 
+from edge.boot import boot_id
 from edge.errors import UserError
 
 NAME = "survey.sqlite"
 FORMAT = 1
+BOOT = "boot"  # the note that says in which boot of its machine the latest run began
+WRITTEN = "written"  # the note of the files that were made from it, which 0.3.0 did not keep
 _ENDED = "ended"
 _APPLICATION = int.from_bytes(b"ARIe", "big")
 # A row that is replaced gets a new and higher revision, so a reader can ask for what it has not yet seen.
@@ -25,6 +28,7 @@ CREATE TABLE patches(
 CREATE INDEX patches_by_segment ON patches(segment);
 CREATE TABLE pictures(patch INTEGER PRIMARY KEY, levels, worth);
 CREATE TABLE links(first, second, x, y, yaw, place_x, place_y, shift_sigma, yaw_sigma, travel, closes);
+CREATE INDEX links_by_second ON links(second);
 CREATE TABLE poses(
     patch INTEGER, time, x, y, yaw, confidence, latitude_deg, longitude_deg, heading_deg, compass_deg);
 CREATE INDEX poses_by_patch ON poses(patch);
@@ -53,6 +57,8 @@ class Database:
             self._connection = sqlite3.connect(address, uri=True)
             if create and not self.one("SELECT count(*) FROM sqlite_master"):
                 self._connection.executescript(_SCHEMA)
+                self.put_note(WRITTEN, {})
+                self.commit()
             application, version = (self.one(f"PRAGMA {name}") for name in ("application_id", "user_version"))
         except sqlite3.Error as error:
             raise UserError(f"cannot open {path} as a survey: {error}") from None
@@ -77,8 +83,23 @@ class Database:
     def put_note(self, name: str, value: object) -> None:
         self.put("notes", name, msgspec.msgpack.encode(value))
 
+    def continues(self, patch: int) -> bool:
+        """Whether the sonar was tracked into this patch from the one before."""
+        return bool(self.one("SELECT 1 FROM links WHERE second = ? AND NOT closes", patch))
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether it holds any of the operator's verdicts, labels or added contacts."""
+        return bool(self.one("SELECT EXISTS(SELECT 1 FROM edits) OR EXISTS(SELECT 1 FROM added)"))
+
+    @property
+    def revision(self) -> int:
+        """It rises whenever a contact, a tile or the track changes."""
+        return self.one("SELECT coalesce(sum(seq), 0) FROM sqlite_sequence")
+
     def begin_run(self, account: object) -> None:
         self.put_note("account", account)
+        self.put_note(BOOT, boot_id())
         self.run("DELETE FROM notes WHERE name = ?", _ENDED)
         self.commit()
 

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.contacts.sightings import CHIP_PX
+from edge.mapping.edits import Edit, combined, edited
 from edge.mapping.patch import Patch
 from edge.mapping.survey_file import SurveyFile
 from edge.pose import Pose
@@ -38,18 +39,26 @@ class Roll:
         changed, self._changed = list(self._changed.values()), {}
         return changed
 
+    def edits(self, contact: Contact) -> list[Edit]:
+        """Its own, and those of the contacts that it has absorbed."""
+        query = "SELECT label, verdict FROM edits WHERE id = ?"
+        numbers = contact.id, *contact.absorbed
+        return [Edit(*row) for number in numbers for row in self._file.run(query, number).fetchall()]
+
+    def adopt(self, contact: Contact, edits: list[Edit]) -> None:
+        """Put a contact with edits from another survey. Each gets an id, as if its contact were absorbed."""
+        absorbed = tuple(next(self.numbers) for _ in edits[1:])
+        for number, edit in zip((contact.id, *absorbed), edits, strict=False):
+            self._file.put("edits", number, *edit)
+        self.put(replace(contact, absorbed=contact.absorbed + absorbed))
+
+    def pin(self, number: int, patch: Patch, x: float, y: float) -> None:
+        """Have an added contact, which lies at that place in the patch's segment, move with the patch."""
+        self._file.put("added", number, patch.number, *(patch.pose.inverse() @ Pose(x, y))[:2])
+
     def put(self, contact: Contact) -> None:
-        """What the operator has said stands, of this contact or else of one that it has absorbed."""
-        file = self._file
-        for number in (*reversed(contact.absorbed), contact.id):
-            for label, verdict in file.run(
-                "SELECT label, verdict FROM edits WHERE id = ?", number
-            ).fetchall():
-                contact = replace(
-                    contact,
-                    label=contact.label if label is None else label or None,
-                    verdict=contact.verdict if verdict is None else verdict,
-                )
+        """What the operator has said stands, of this contact and of those that it has absorbed."""
+        file, contact = self._file, edited(contact, self.edits(contact))
         for number in contact.absorbed:
             self._changed.pop(number, None)
             file.run("DELETE FROM contacts WHERE id = ?", number)
@@ -77,8 +86,9 @@ class Roll:
     def _edit(self, edit: EditContact) -> str | None:
         if not (contact := self._get(edit.contact)):
             return f"there is no contact {edit.contact}. It may have been merged with another"
-        before = self._file.run("SELECT label, verdict FROM edits WHERE id = ?", edit.contact).fetchall()
-        label, verdict = before[0] if before else (None, None)
+        label, verdict = combined(self.edits(contact))
+        for number in contact.absorbed:  # the operator has now seen them as one, which settles any conflict
+            self._file.run("DELETE FROM edits WHERE id = ?", number)
         self._file.put(
             "edits", edit.contact, label if edit.label is None else edit.label, edit.verdict or verdict
         )
@@ -96,7 +106,7 @@ class Roll:
             return f"that place is not on the map of segment {add.segment}"
         number, size = next(self.numbers), round(_ADDED_SIZE * patch.far, 3)
         time = self._file.one("SELECT min(time) FROM poses WHERE patch = ?", patch.number)
-        self._file.put("added", number, patch.number, *(patch.pose.inverse() @ Pose(add.x, add.y))[:2])
+        self.pin(number, patch, add.x, add.y)
         place = {"segment": add.segment, "x": round(add.x, 3), "y": round(add.y, 3), "size": size}
         unseen = {"confidence": 1.0, "sightings": 0, "first_time": time, "last_time": time, "absorbed": ()}
         facts = {

@@ -41,6 +41,7 @@ class TrackPart(NamedTuple):
     part: int
     segment: int
     points: list[tuple[float, float]]
+    continues: bool
 
 
 class Survey:
@@ -63,6 +64,7 @@ class Survey:
         self._retraced: set[int] = set()
         self._unzoomed: set[TileKey] = set()
         self._next_save = 0.0
+        self._poses = self.saved_poses = self.file.one("SELECT count(*) FROM poses")  # the latter on the disk
         self.next_segment: int = self.file.one("SELECT coalesce(max(segment) + 1, 0) FROM mosaics")
         if self.next_segment:
             self._take_up_stored()
@@ -92,6 +94,7 @@ class Survey:
                 self._steps.extend((patch.number, *pose))
                 waypoint = Waypoint(frame.time, pose, Navigation.of(frame.header))
                 self.file.put_pose(patch.number, waypoint, fix.confidence)
+                self._poses += 1
             if frame.assumed_metres_per_px:
                 self.file.put_note("assumed_metres_per_px", frame.assumed_metres_per_px)
         if not (placed and self._easel and frame.samples.size):
@@ -116,14 +119,14 @@ class Survey:
         It yields after each short step, with the tile if that was one, so that frames can be added between.
         """
         self._place_easel()
-        self._commit()  # contacts need not wait for the tiles
+        self.commit()  # contacts need not wait for the tiles
         for key in self._mosaic.due():
             del self._mosaic.stale[key]
             pitch = self._mosaic.pitches[key.segment]
             png = self.file.put_tile(0, key, pitch, self._mosaic.drawn(key))
             self._unzoomed.add(key)
             yield DrawnTile(key, pitch, png) if png else None
-        self._commit()
+        self.commit()
         if time.monotonic() >= self._next_save:
             yield from self._saving()
 
@@ -142,10 +145,9 @@ class Survey:
         parts = []
         for patch in (self.atlas.patches[number] for number in sorted(self._retraced)):
             places = (patch.pose @ pose for pose in self._paths[patch.number])
-            parts.append(
-                TrackPart(patch.number, patch.segment, [(round(x, 2), round(y, 2)) for x, y, _ in places])
-            )
-            self.file.put_track(patch, parts[-1].points)
+            points = [(round(x, 2), round(y, 2)) for x, y, _ in places]
+            parts.append(TrackPart(patch.number, patch.segment, points, self.file.continues(patch.number)))
+            self.file.put_track(patch, points)
         self._retraced = set()
         return parts
 
@@ -155,9 +157,21 @@ class Survey:
             self.end_track()
             self.atlas.first_to_join = len(self.atlas.patches)
             self.file.put_note("first_to_join", self.atlas.first_to_join)
+            self.commit()
             return None
         self._store_easel()
         return self.roll.obey(control)
+
+    def continue_stretch(self, last: Fix) -> None:
+        """Let a tracker that never stopped go on in the stored survey. `last` is its fix of the last pose."""
+        patch, self._origin = self.atlas.patches[-1], last.pose @ self._latest.inverse()
+        self.placing = Placing(last.segment, patch.segment, patch.pose @ self._origin.inverse())
+
+    def commit(self) -> None:
+        if self._unstored:  # no pose or tile may reach the disk without its patch
+            self._store_easel()
+        self.file.commit()
+        self.saved_poses = self._poses
 
     def end_track(self) -> None:
         """No more frames will come. Tiles and contacts may change a last time."""
@@ -180,12 +194,7 @@ class Survey:
         yield from self.file.redrawing_zoom_levels(unzoomed, self._mosaic.pitches)
         self._store_easel()
         yield
-        self._commit()
-
-    def _commit(self) -> None:
-        if self._unstored:  # no pose or tile may reach the disk without its patch
-            self._store_easel()
-        self.file.commit()
+        self.commit()
 
     def _take_up_stored(self) -> None:
         """Tiles may have been waiting to be drawn when the run was cut short, so all are looked at again."""

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -104,10 +105,23 @@ class SurveyFile(Database):
         return [Segment(*row) for row in self.run(query)]
 
     def track(self, segment: int) -> Iterator[Waypoint]:
+        return (waypoint for _, waypoint in self.waypoints(segment))
+
+    def waypoints(self, segment: int) -> Iterator[tuple[int, Waypoint]]:
+        """Each with its patch, and with its pose in the segment."""
         query = """SELECT patches.x, patches.y, patches.yaw, poses.* FROM patches JOIN poses ON patch = number
             WHERE segment = ? ORDER BY number, poses.rowid"""
         for row in self.run(query, segment):
-            yield Waypoint(row[4], Pose(*row[:3]) @ Pose(*row[5:8]), Navigation(*row[9:]))
+            yield row[3], Waypoint(row[4], Pose(*row[:3]) @ Pose(*row[5:8]), Navigation(*row[9:]))
+
+    def stretches(self, segment: int) -> list[list[Waypoint]]:
+        """The track, parted where tracking broke off. How the sonar got from one to the next is unknown."""
+        stretches: list[list[Waypoint]] = []
+        for patch, own in groupby(self.waypoints(segment), key=lambda each: each[0]):
+            if not (stretches and self.continues(patch)):
+                stretches.append([])
+            stretches[-1] += (waypoint for _, waypoint in own)
+        return stretches
 
     def recognitions(self) -> int:
         return self.one("SELECT count(*) FROM links WHERE closes")

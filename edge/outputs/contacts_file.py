@@ -27,13 +27,13 @@ def write_contacts(contacts: list[Contact], folder: Path) -> None:
 
 def contacts_csv(contacts: Iterable[Contact]) -> bytes:
     writer = csv.writer(text := io.StringIO())
-    writer.writerow([*_COLUMNS, "label", "chip", "verdict"])
+    writer.writerow([*_COLUMNS, "label", "chip", "verdict", "conflict"])
     for contact in contacts:
         values, label = (getattr(contact, name) for name in _COLUMNS), contact.label or ""
         numbers = (f"{value:.3f}" if isinstance(value, float) else value for value in values)
         # A label comes from a model's file or an operator, and a spreadsheet must show it, not run it.
         shown = "'" * label.lstrip(" ").startswith(_FORMULA_STARTS) + label
-        writer.writerow([*numbers, shown, f"{CHIPS}/{contact.id}.png", contact.verdict])
+        writer.writerow([*numbers, shown, f"{CHIPS}/{contact.id}.png", contact.verdict, contact.conflict])
     return text.getvalue().encode()
 
 
@@ -45,7 +45,7 @@ def write_geojson(contacts: list[Contact], places: "dict[int, OnEarth]", folder:
         if place := places.get(contact.segment):
             degrees = place.longitude_latitude(contact.x, contact.y)
             point = {"type": "Point", "coordinates": [round(each, 8) for each in degrees]}
-        facts = {name: getattr(contact, name) for name in (*_COLUMNS, "label", "verdict")}
+        facts = {name: getattr(contact, name) for name in (*_COLUMNS, "label", "verdict", "conflict")}
         properties = facts | {"chip": f"{CHIPS}/{contact.id}.png"}
         features.append({"type": "Feature", "id": contact.id, "geometry": point, "properties": properties})
     collection = {"type": "FeatureCollection", "format": 1, "features": features}

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from edge.boot import boot_id, kept_time_since
 from edge.errors import UserError
-from edge.mapping.database import NAME, Database
+from edge.mapping.database import BOOT, NAME, Database
 from edge.terminal import printable
 
 _SAME_DIVE = 600  # seconds since the survey was last written
+_COARSEST_TIME = 2  # seconds, to which a FAT disk rounds a file's
 
 
 def take_up_dive(dives: Path, keep_in: Callable[[Path | None], None]) -> list[str]:
@@ -41,12 +43,13 @@ def dive_folders(dives: Path) -> list[Path]:
 
 
 def _was_just_cut_short(folder: Path) -> bool:
-    # A board that has lost power may have lost the time too, and then seems to be in the past.
+    """In doubt it was not: a dive in two folders costs less than two dives in one."""
     written = max((file.stat().st_mtime for file in folder.glob(f"{NAME}*")), default=None)
-    if written is None or time.time() - written > _SAME_DIVE:
+    if written is None or not -_COARSEST_TIME <= time.time() - written <= _SAME_DIVE:
         return False
     try:
         with closing(Database(folder / NAME)) as survey:
-            return survey.cut_short
+            rebooted = survey.note(BOOT, str) not in (None, boot_id())
+            return survey.cut_short and (not rebooted or kept_time_since(written))
     except (UserError, sqlite3.Error):  # it is left as it is, and must not stop the next dive
         return False

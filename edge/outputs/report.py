@@ -27,7 +27,7 @@ _VERDICTS = ("confirmed", "open", "rejected")
 
 class Map(NamedTuple):
     segment: int
-    track: list[Waypoint]
+    stretches: list[list[Waypoint]]
     preview: Preview
 
 
@@ -37,7 +37,7 @@ def report(
     figures = [_figure(*each, contacts) for each in maps]
     if more := segments - len(maps):
         figures.append(f"<p>{more} smaller segments are in the numbered files.</p>")
-    start = min((each.track[0].time for each in maps), default=0.0)
+    start = min((each.stretches[0][0].time for each in maps), default=0.0)
     return Template(files("edge.outputs").joinpath("report.html").read_text("utf-8")).substitute(
         version=__version__,
         title=_text(account.title),
@@ -51,9 +51,10 @@ def report(
     )
 
 
-def _figure(segment: int, waypoints: list[Waypoint], preview: Preview, contacts: list[Contact]) -> str:
+def _figure(segment: int, stretches: list[list[Waypoint]], preview: Preview, contacts: list[Contact]) -> str:
     """The drawing is in metres, with -y across and -x down."""
-    track = -np.array([(each.pose.y, each.pose.x) for each in waypoints])
+    paths = [-np.array([(each.pose.y, each.pose.x) for each in stretch]) for stretch in stretches]
+    track = np.vstack(paths)
     corner, size = (
         -np.array([preview.left, preview.top]),
         np.array(preview.image.shape[::-1]) * preview.metres_per_px,
@@ -63,7 +64,9 @@ def _figure(segment: int, waypoints: list[Waypoint], preview: Preview, contacts:
     low, high = low - unit, high + 2 * unit
     bar = 10 ** math.floor(math.log10((high - low).max() / 3))
     encoded = base64.b64encode(png(preview.image)).decode()
-    points = " ".join(f"{u:.3f},{v:.3f}" for u, v in track[:: len(track) // _TRACK_POINTS + 1])
+    every = len(track) // _TRACK_POINTS + 1
+    points = (" ".join(f"{u:.3f},{v:.3f}" for u, v in path[::every]) for path in paths)
+    lines = "".join(f'<polyline points="{each}"/>' for each in points)
     marks = "".join(
         f'<circle class="contact" cx="{-contact.y:.3f}" cy="{-contact.x:.3f}" r="{contact.size / 2:.3f}"/>'
         + _label(contact.size / 2 - contact.y, -contact.x, unit, str(contact.id))
@@ -75,7 +78,7 @@ def _figure(segment: int, waypoints: list[Waypoint], preview: Preview, contacts:
         f'<figure><svg role="img" viewBox="{low[0]} {low[1]} {high[0] - low[0]} {high[1] - low[1]}">'
         f'<image x="{corner[0]}" y="{corner[1]}" width="{size[0]}" height="{size[1]}" '
         f'href="data:image/png;base64,{encoded}"/>'
-        f'<polyline points="{points}"/><circle r="{unit / 4}"/>{marks}'
+        f'{lines}<circle r="{unit / 4}"/>{marks}'
         f'<line class="scale" x1="{u}" x2="{u + bar}" y1="{v}" y2="{v}"/>'
         f"{_label(u, v - unit / 3, unit, f'{bar:g} m', 'scale')}</svg>"
         f"<figcaption>Segment {segment}, {len(track)} frames. The track starts at the small ring, "
@@ -95,12 +98,13 @@ def _card(contact: Contact, start: float) -> str:
         f"{contact.size:.2f} m across, confidence {contact.confidence:.2f}<br>{contact.sightings} sightings, "
         f"{contact.first_time - start:.1f} to {contact.last_time - start:.1f} s"
     )
+    conflict = f'<br><span class="warning">{_text(contact.conflict)}</span>' if contact.conflict else ""
     return (
         f'<figure class="{contact.verdict}">'
         f'<img alt="" src="data:image/png;base64,{base64.b64encode(contact.chip).decode()}"><figcaption>'
         f"<b>{contact.id} {_text(contact.label or '')}</b> {contact.verdict.replace('open', '')}<br>"
         f"x {contact.x:.2f}, y {contact.y:.2f} m in segment {contact.segment}<br>"
-        f"{seen if contact.sightings else 'added by the operator'}</figcaption></figure>"
+        f"{seen if contact.sightings else 'added by the operator'}{conflict}</figcaption></figure>"
     )
 
 

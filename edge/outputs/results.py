@@ -1,7 +1,8 @@
 """The files that are made from a survey file. They can be made again whenever it has been edited."""
 
-import re
+import shutil
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from edge.config import GeoreferenceSettings
@@ -9,37 +10,48 @@ from edge.mapping.database import NAME
 from edge.mapping.roll import Roll
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.account import Account
-from edge.outputs.contacts_file import CHIPS, write_contacts, write_geojson
+from edge.outputs.contacts_file import write_contacts, write_geojson
 from edge.outputs.earth import on_earth
 from edge.outputs.mosaic_files import preview, write_tiff
+from edge.outputs.ownership import replace_made_files
 from edge.outputs.report import MAX_MAPS, Map, report
 from edge.outputs.summary import summary
 from edge.outputs.tum import write_tum
 from edge.tiles import png
 
-_NUMBERED = re.compile(rf"trajectory_\d+\.tum|mosaic_\d+\.(png|tif)|{CHIPS}/\d+\.png")
+_STAGING = ".aris-edge-partial"
 
 
 def write_results(folder: Path) -> dict[str, str]:
-    """Returns the summary."""
+    """Make the folder's files from its survey, and return the summary. The caller holds the folder's lock."""
+    staged = folder / _STAGING
+    shutil.rmtree(staged, ignore_errors=True)  # as a kill leaves it
+    staged.mkdir()
+    try:
+        with closing(SurveyFile(folder / NAME)) as file:
+            facts = _write_files(file, staged)
+            replace_made_files(folder, file, staged)
+    finally:
+        shutil.rmtree(staged)
+    return facts
+
+
+def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
     maps, places = [], {}
-    with closing(SurveyFile(folder / NAME)) as file:
-        account: Account = file.note("account", Account)
-        segments, contacts = file.segments(), Roll(file).listed()
-        assumed, facts = bool(file.note("assumed_metres_per_px", float)), summary(account, file)
-        for stale in [*folder.glob("*_*.*"), *(folder / CHIPS).glob("*")]:
-            if _NUMBERED.fullmatch(stale.relative_to(folder).as_posix()):
-                stale.unlink()  # segments can have been joined since, and contacts merged
-        for rank, segment in enumerate(segments):
-            number, small = f"_{segment.number}" if rank else "", preview(file, segment)
-            track = list(file.track(segment.number))
-            if place := None if assumed else on_earth(track, segment.number == 0, account.settings):
-                places[segment.number] = place
-            write_tum((each[:2] for each in track), folder / f"trajectory{number}.tum")
-            (folder / f"mosaic{number}.png").write_bytes(png(small.image))
-            write_tiff(file, segment, folder / f"mosaic{number}.tif", assumed, place)
-            if rank < MAX_MAPS:
-                maps.append(Map(segment.number, track, small))
+    account: Account = file.note("account", Account)
+    segments, contacts = file.segments(), Roll(file).listed()
+    assumed, facts = bool(file.note("assumed_metres_per_px", float)), summary(account, file)
+    for rank, segment in enumerate(segments):
+        number, small = f"_{segment.number}" if rank else "", preview(file, segment)
+        stretches = file.stretches(segment.number)
+        track = list(chain.from_iterable(stretches))
+        if place := None if assumed else on_earth(track, segment.number == 0, account.settings):
+            places[segment.number] = place
+        write_tum((each[:2] for each in track), folder / f"trajectory{number}.tum")
+        (folder / f"mosaic{number}.png").write_bytes(png(small.image))
+        write_tiff(file, segment, folder / f"mosaic{number}.tif", assumed, place)
+        if rank < MAX_MAPS:
+            maps.append(Map(segment.number, stretches, small))
     write_contacts(contacts, folder)
     if places:
         write_geojson(contacts, places, folder)

@@ -12,10 +12,11 @@ from edge.outputs.account import Account
 def summary(account: Account, file: SurveyFile) -> dict[str, str]:
     segments = file.segments()
     registered = sum(segment.frames for segment in segments)
-    tracks = ((each.pose[:2] for each in file.track(segment.number)) for segment in segments)
-    metres = sum(math.dist(*step) for track in tracks for step in pairwise(track))
+    stretches = (stretch for segment in segments for stretch in file.stretches(segment.number))
+    metres = sum(math.dist(a.pose[:2], b.pose[:2]) for stretch in stretches for a, b in pairwise(stretch))
     mapped = f"frames in {len(segments)} segment{'s' * (len(segments) != 1)}, over {metres:.1f} m"
-    verdicts = Counter(contact.verdict for contact in Roll(file).listed())
+    contacts = Roll(file).listed()
+    verdicts = Counter(contact.verdict for contact in contacts)
     judged = (
         f", {verdicts[verdict]} {verdict}" for verdict in ("confirmed", "rejected") if verdicts[verdict]
     )
@@ -26,6 +27,8 @@ def summary(account: Account, file: SurveyFile) -> dict[str, str]:
         "Loops and joins": str(file.recognitions()),
         "Contacts": f"{verdicts.total()}{''.join(judged)}",
     }
+    if disputed := [str(contact.id) for contact in contacts if contact.conflict]:
+        rows["Conflicting edits"] = f"contact{'s' * (len(disputed) > 1)} {', '.join(disputed)}"
     if assumed := file.note("assumed_metres_per_px", float):
         rows["Scale"] = f"assumed {assumed * 1000:g} mm a pixel: give --metres-per-px or --far-range"
     return account.facts | rows | account.engines

@@ -3,19 +3,19 @@
 import time
 from contextlib import suppress
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from edge.config import SonarSettings
 from edge.frame import Frame
 from edge.sonar.acoustics import acoustics_for, window_of
 from edge.sonar.assembler import Assembler
+from edge.sonar.cabling import missing_address
 from edge.sonar.controller import Controller
-from edge.sonar.network import Beacons, Heard, address_towards, join_group, listening, waiting
-from edge.stream.controls import SetSonar
+from edge.sonar.network import CENSUS, Beacons, Heard, address_towards, join_group, listening, waiting
+from edge.stream.controls import SetSonar, given_fields
 from edge.stream.messages import SonarState
 
 _SILENT, _REDIAL = 2.5, 6.0  # seconds without a frame. The slowest sonar sends one a second.
-_CENSUS = 1.2  # seconds in which every sonar about sends a beacon
 _RETRY = 0.5
 _HOT_MARGIN = 5.0  # degrees under the temperature at which it shuts down
 
@@ -59,24 +59,30 @@ class SonarLink:
         return frames
 
     def obey(self, control: SetSonar) -> str | None:
-        """Returns why it cannot, if so."""
-        changes = {name: value for name, value in asdict(control).items() if value is not None}
+        """Returns why it cannot, if so. Nothing is then changed."""
+        changes = given_fields(control)
         if not self.settings.control:
             return "the vehicle's settings do not let it control the sonar"
-        self._released = not changes.pop("in_control", not self._released)
-        if self._released:
-            self._hang_up(None)
-        if not changes:
-            return None
-        if not self._controller:
+        if not changes.pop("in_control", self.in_control) and changes:
             return "the vehicle is not in control of a sonar"
         try:
             settings = replace(self.settings, **changes)
-            self._controller.apply(settings)
+            if changes and self._controller:
+                self._controller.apply(settings)
+            elif changes and self.sonar:
+                acoustics_for(settings, self.sonar.model)
         except (OSError, ValueError) as error:
             return str(error)
         self.settings = settings
+        if control.in_control is not None:
+            self._released = not control.in_control
+        if self._released:
+            self._hang_up(None)
         return None
+
+    @property
+    def wants_control(self) -> bool:
+        return self.settings.control and not self._released
 
     @property
     def window(self) -> tuple[float, float] | None:
@@ -103,7 +109,7 @@ class SonarLink:
         elif not sonar:
             state = "searching"
             notes.append(f"{self._rivals} sonars answer: set `serial` under [sonar]" * (self._rivals > 1))
-        elif self._released or not self.settings.control:
+        elif not self.wants_control:
             state = "released" if self._released else "listening"
             notes.append(
                 "neither `control` nor `multicast` is set under [sonar]"
@@ -111,7 +117,10 @@ class SonarLink:
             )
         else:
             state = "busy" if sonar.busy else "connecting"
-            notes.append("the sonar is busy: another program controls it" * sonar.busy)
+        if sonar and sonar.busy and self.wants_control and not controller:
+            notes.append("the sonar is busy: another program controls it. The vehicle will take it next")
+        if state != "streaming":
+            notes.append(missing_address(sonar.address if sonar else self.settings.address))
         return state, [note for note in notes if note]
 
     def close(self) -> None:
@@ -123,12 +132,12 @@ class SonarLink:
         candidates, named = self.beacons.candidates(), (settings := self.settings).address or settings.serial
         same = [each for each in candidates if self.sonar and each.serial == self.sonar.serial]
         self._rivals = len({each.serial for each in candidates})
-        if same or (self._rivals == 1 and (named or time.monotonic() - self._started > _CENSUS)):
+        if same or (self._rivals == 1 and (named or time.monotonic() - self._started > CENSUS)):
             self.sonar = max(same or candidates, key=lambda each: each.time)
             self.assembler.serial = self.sonar.serial
         elif time.monotonic() - self._last_frame > _SILENT:  # frames count for more than beacons
             self.sonar = None
-            if settings.address and settings.model and time.monotonic() - self._started > _CENSUS:
+            if settings.address and settings.model and time.monotonic() - self._started > CENSUS:
                 self.sonar = Heard(
                     settings.address, settings.serial or 0, settings.model, False, 0, 0, time=0
                 )
@@ -138,7 +147,7 @@ class SonarLink:
         if controller:
             quiet = now - max(self._last_frame, controller.since)
             rebooted = (
-                sonar and not sonar.busy and sonar.time > max(self._last_frame, controller.since) + _CENSUS
+                sonar and not sonar.busy and sonar.time > max(self._last_frame, controller.since) + CENSUS
             )
             if rebooted or quiet > _REDIAL:
                 return self._hang_up("the sonar fell silent, so the connection is being made anew")
@@ -146,12 +155,7 @@ class SonarLink:
             for frame in frames:
                 controller.note(frame)
                 self._trouble = None
-        elif (
-            sonar
-            and self.settings.control
-            and not (self._released or sonar.busy)
-            and now - self._tried > _RETRY
-        ):
+        elif sonar and self.wants_control and not sonar.busy and now - self._tried > _RETRY:
             self._tried = now
             acoustics_for(self.settings, sonar.model)  # a sonar is not taken for settings that it cannot have
             self._controller = Controller(sonar, self.settings, self.ear.getsockname()[1])

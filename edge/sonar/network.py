@@ -15,6 +15,7 @@ from edge.sonar.protocol import Beacon
 
 _BUFFER = 4 << 20  # the kernel gives no more than net.core.rmem_max allows
 _MOST_AT_ONCE, _MOST_SONARS = 2000, 64
+CENSUS = 1.2  # seconds in which every sonar about sends a beacon
 _FORGOTTEN = 4.0  # seconds without a beacon
 
 

@@ -11,6 +11,7 @@ from edge.aris.header import read_fields
 from edge.frame import Frame
 from edge.sonar.assembler import PATIENCE
 from edge.sonar.link import SonarLink
+from edge.sonar.overrides import Overrides
 from edge.sonar.recorder import Recorder
 from edge.stopping import Stop
 from edge.stream.controls import SetSonar, waiting_requests
@@ -23,6 +24,7 @@ _POLL, _STATUS_PERIOD = 0.1, 0.5
 
 class SonarService:
     def __init__(self, link: SonarLink, recorder: Recorder | None, out: zmq.Socket, desk: zmq.Socket) -> None:
+        self._overrides = Overrides(link)
         self._link, self._recorder, self._out, self._desk = link, recorder, out, desk
         self._stream, self._frames = uuid.uuid4().hex, 0
         self._latest: Frame | None = None
@@ -47,7 +49,7 @@ class SonarService:
                 self._latest, self._frames = frame, self._frames + 1
             for envelope, request in waiting_requests(self._desk):
                 refusal = (
-                    link.obey(request.control)
+                    self._overrides.obey(request.control)
                     if isinstance(request.control, SetSonar)
                     else "not for the sonar"
                 )
@@ -60,6 +62,7 @@ class SonarService:
                     logging.warning("%s", words)
                 self._said = words
                 supervisor.progress(words)
+        self._overrides.forget()
         self._out.send_multipart(encode(End(stream=self._stream)))
 
     def status(self) -> SonarStatus:
@@ -74,6 +77,8 @@ class SonarService:
             serial=link.sonar.serial if link.sonar else None,
             celsius=round(link.sonar.temperature, 1) if link.sonar and link.sonar.time else None,
             in_control=link.in_control,
+            wants_control=link.wants_control,
+            stream=self._stream,
             window=link.window,
             gain_db=None if fields is None else int(fields["ReceiverGain"]),
             frequency=None if fields is None else "high" if fields["FrequencyHiLow"] else "low",

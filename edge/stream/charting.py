@@ -1,29 +1,35 @@
-"""The loop's end of the map's process, which runs at low priority, so that no map work can delay a frame."""
+"""The loop's end of the map, whose process runs at low priority, so that no map work can delay a frame.
+
+A process that dies or hangs is started again, and is given the frames that it had not saved.
+"""
 
 import logging
-import multiprocessing
-import multiprocessing.resource_tracker
-import signal
-from collections import deque
+import math
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import zmq
 
+from edge.engines import done_now
 from edge.errors import UserError
 from edge.outputs.account import Account
 from edge.results import UNCORRECTED, Placed, Placing, Proposal
-from edge.stream.controls import AddContact, EditContact, NewMosaic
+from edge.stream.controls import AddContact, EditContact, NewMosaic, SetProposals
+from edge.stream.map_process import MapProcess
 from edge.stream.messages import Result, Stamp
+from edge.stream.unsaved import Tracked, UnsavedFrames, without_samples
 from edge.timing import Timings
 
-_BEHIND, _HUNG = 45, 2000  # waiting frames at which their samples are shed, and at which it is given up
-_STOPS = {signal.SIGINT, signal.SIGTERM}
-_RETRY_MS = 10
+_BEHIND = 45  # waiting frames at which their samples are shed
+# Seconds of silence that count as a hang. They double with each in a row, in case the map is only starved.
+_PATIENCE, _MOST_PATIENCE, _START_PATIENCE = 5.0, 20.0, 40.0
+_HEALTHY = 30.0  # seconds of work, after which earlier failures no longer count as in a row
+_LONGEST_PAUSE = 30.0  # seconds between starts, for a cause that lasts, such as a full disk
+_LAST_TRIES = 2  # starts, once the run is ending
+_POLL = 0.1
 
 
 class Standing(NamedTuple):
@@ -34,127 +40,187 @@ class Standing(NamedTuple):
     joined: tuple[tuple[int, int], ...] = ()
 
 
-class Answer(NamedTuple):
-    """To the oldest order that has had none."""
+class Saved(NamedTuple):
+    """The map's process tells this whenever it has committed the survey."""
 
-    value: Any
+    poses: int
 
 
-class Failure(NamedTuple):
-    cause: str
+class Opened(NamedTuple):
+    """What a survey held when it was opened."""
+
+    next_segment: int
+    poses: int
+    adjusted: SetProposals  # what the operator has set
 
 
 class Charting:
+    path: Path
+
     def __init__(self, private: Path) -> None:
-        """Only this user may reach into the `private` folder, as what passes through it is unpickled."""
-        self.fault: str | None = None
+        """`private` is a folder that only this user may reach into."""
+        self.fault: str | None = None  # while the map is not being kept
+        self.failures: list[str] = []  # the cause of each
         self.shed = 0  # frames that were put on the track, but not into the mosaic or contacts
         self.standing, self.timings = Standing(), Timings()
-        self._orders: deque[Future] = deque()
-        self._stretch, endpoint = -1, f"ipc://{private}/map"
-        self._process = multiprocessing.get_context("spawn").Process(target=_serve, args=(endpoint,))
-        # Ctrl-C and systemd signal every process. This one inherits the block, and ends when we say so.
-        multiprocessing.resource_tracker.ensure_running()  # starting that would lift the block
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-        self._process.start()
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        self.socket = zmq.Context().socket(zmq.PAIR)
-        self.socket.hwm, self.socket.linger, self.socket.reconnect_ivl = 0, 0, _RETRY_MS
-        self.socket.connect(endpoint)
+        self._private, self._context = private, zmq.Context()
+        self._process: MapProcess | None = MapProcess(private, self._context)
+        self._reopening: Future[Opened | Exception] | None = None
+        self._unsaved = UnsavedFrames(0)
+        self._stamp: Stamp | None = None
+        self._stretch, self._replayed = -1, 0
+        self._in_a_row = self._fruitless = 0  # failures, and those of them before which nothing was saved
+        self._since = self._next_start = 0.0
+
+    @property
+    def sockets(self) -> list[zmq.Socket]:
+        """Where news comes."""
+        return [self._process.socket] if self._process else []
 
     @property
     def backlog(self) -> int:
-        return len(self._orders)
+        return len(self._unsaved.frames if self.fault or not self._process else self._process.orders)
 
     @property
     def behind(self) -> bool:
-        return self.backlog > _BEHIND
+        return not self.fault and self.backlog > _BEHIND + self._replayed
 
-    def open(self, path: Path, account: Account) -> int:
-        """Make the survey, or carry on with it. Returns the number that its next segment must have."""
-        self.path, opened = path.absolute(), self._order("open", path, account)
-        list(self._until(opened))
-        if self.fault:
-            raise UserError(self.fault)
-        if isinstance(outcome := opened.result(), Exception):
-            raise outcome
-        return outcome
+    @property
+    def lost(self) -> int:
+        """Frames that are not even on the track, as the map was down for too long, or failed on them."""
+        return self._unsaved.lost + len(self._unsaved.frames) * bool(self.fault)
+
+    def open(self, path: Path, account: Account) -> Opened:
+        """Make the survey, or carry on with it."""
+        self.path, self._account = path.absolute(), account
+        process = self._process = self._process or MapProcess(self._private, self._context)
+        outcome = process.order("open", self.path, account)
+        while not (outcome.done() or process.failure):  # a first start compiles kernels, for however long
+            zmq.select(self.sockets, [], [], _POLL)
+            list(process.news(math.inf))
+        if not outcome.done():
+            self._end_process()
+            raise UserError(f"cannot start the map: {process.failure}")
+        if isinstance(opened := outcome.result(), Exception):
+            raise opened
+        self._unsaved, self._adjusted = UnsavedFrames(opened.poses), opened.adjusted
+        return opened
 
     def report(self, stamp: Stamp) -> None:
         """Start telling what changes."""
+        self._stamp = stamp
         self._order("report", stamp)
 
     def add(self, placed: Placed, proposals: list[Proposal], stamp: Stamp, nearby: bool = False) -> None:
         """With `nearby`, the mosaic about the frame comes back at once."""
-        if not placed:
-            return
-        if self.behind and placed[-1][1].segment == self._stretch:
-            placed = [(replace(frame, samples=np.empty(0, np.uint8)), fix) for frame, fix in placed]
-            self.shed += not self.fault
-        self._stretch = placed[-1][1].segment
-        self._order("add", placed, proposals, stamp, nearby)
-        if self.backlog > _HUNG:
-            self._fail("it has stopped answering")
+        if placed and (frames := self._unsaved.add(placed, proposals, stamp)) and not self.fault:
+            self._send(frames, nearby, shed=self.behind and frames[-1].fix.segment == self._stretch)
 
-    def set_threshold(self, threshold: float) -> None:
-        self._order("set_threshold", threshold)
+    def adjust(self, control: SetProposals) -> Future:
+        """Keep what the operator has set, in the survey. The outcome comes once that is over, either way."""
+        self._adjusted = control.over(self._adjusted)
+        return self._order("adjust", self._adjusted)
 
     def obey(self, control: NewMosaic | AddContact | EditContact) -> Future[str | None]:
         """The outcome is why it could not, if so."""
         return self._order("obey", control)
 
     def news(self) -> Iterator[Result]:
-        """What has changed on the map by now. It never waits."""
-        ended = not self._process.is_alive()  # asked first, so that its last words are still heard
-        while not self.fault and self.socket.poll(0):
-            word = self.socket.recv_pyobj()
-            if isinstance(word, Answer):
-                self._orders.popleft().set_result(word.value)
-            elif isinstance(word, Standing):
+        """What has changed on the map by now. Call it often, as it also restarts the map. It never waits."""
+        if not self._process and time.monotonic() >= self._next_start:
+            self._restart()
+        if not (process := self._process):
+            return
+        patience = min(_PATIENCE * 2**self._in_a_row, _MOST_PATIENCE)
+        for word in process.news(_START_PATIENCE if self._reopening else patience):
+            if isinstance(word, Standing):
                 self.standing = word
-            elif isinstance(word, Failure):
-                self._fail(word.cause)
+            elif isinstance(word, Saved):
+                self._note_saved(word.poses)
             else:
                 yield word
-        if ended and not self.fault:
-            self._fail("its process has ended")
+        self._replayed = min(self._replayed, len(process.orders))
+        if process.failure:
+            self._fail(process.failure)
+        elif self._reopening and self._reopening.done():
+            self._carry_on(self._reopening.result())
 
     def last_news(self) -> Iterator[Result]:
-        """Finish the map and close its file."""
-        yield from self._until(closed := self._order("close"))
-        if not self.fault:
-            self.timings = closed.result()
+        """Finish the map and close its file. If that cannot be done, `fault` says why."""
+        closed, most_failures = None, len(self.failures) + _LAST_TRIES
+        while len(self.failures) <= most_failures:
+            if self.fault:
+                closed, self._next_start = None, 0.0
+            closed = closed or (None if self.fault else self._order("close"))
+            yield from self.news()
+            if closed and closed.done() and isinstance(closed.result(), Timings):
+                self.timings, self.fault = closed.result(), None
+                return
+            if self.sockets:
+                zmq.select(self.sockets, [], [], _POLL)
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self.socket.context.destroy()
+        self._end_process(patience=_PATIENCE)
+        self._context.destroy()
 
     def _order(self, name: str, *arguments: object) -> Future:
-        outcome: Future = Future()
-        if self.fault:
-            outcome.set_result(self.fault)
-        else:
-            self._orders.append(outcome)
-            self.socket.send_pyobj((name, arguments))
-        return outcome
+        if self.fault or not self._process:
+            return done_now(lambda: self.fault)
+        return self._process.order(name, *arguments)
 
-    def _until(self, outcome: Future) -> Iterator[Result]:
-        while not outcome.done():
-            self.socket.poll(100)
-            yield from self.news()
+    def _send(self, frames: list[Tracked], nearby: bool = False, shed: bool = False) -> None:
+        placed = [(without_samples(each.frame) if shed else each.frame, each.fix) for each in frames]
+        for each, (frame, _) in zip(frames, placed, strict=True):
+            # A frame that one process went without may be painted by the next.
+            self.shed += (not frame.samples.size) - each.shed
+            each.shed = not frame.samples.size
+        last, self._stretch = frames[-1], frames[-1].fix.segment
+        self._order("add", placed, last.proposals, last.stamp, nearby)
+
+    def _note_saved(self, poses: int) -> None:
+        before = len(self._unsaved.frames)
+        self._unsaved.note_saved(poses)
+        if len(self._unsaved.frames) < before:
+            self._fruitless = 0
+        if time.monotonic() - self._since > _HEALTHY:
+            self._in_a_row = 0
 
     def _fail(self, cause: str) -> None:
         self.fault = f"the mosaic and contacts have stopped: {cause}"
         logging.warning("warning: %s", self.fault)
-        self._process.kill()
-        while self._orders:
-            self._orders.popleft().set_result(self.fault)
-        while self.socket.poll(0):  # or they would keep waking the loop
-            self.socket.recv()
+        self.failures.append(cause)
+        self._end_process()
+        self._next_start = time.monotonic() + min(2**self._in_a_row - 1, _LONGEST_PAUSE)
+        self._in_a_row, self._fruitless = min(self._in_a_row + 1, 8), self._fruitless + (not self._reopening)
+        self._reopening = None
 
+    def _end_process(self, patience: float = 0.0) -> None:
+        if process := self._process:
+            process.kill(patience)
+            for outcome in process.orders:
+                outcome.set_result(self.fault)
+        self._process = None
 
-def _serve(endpoint: str) -> None:
-    from edge.stream.chartroom import serve  # only that process needs the map's libraries
+    def _restart(self) -> None:
+        try:
+            self._process = MapProcess(self._private, self._context)
+        except OSError as error:  # as when memory has run out
+            return self._fail(f"its process cannot be started: {error.strerror}")
+        self._reopening = self._process.order("open", self.path, self._account)
 
-    serve(endpoint)
+    def _carry_on(self, opened: Opened | Exception) -> None:
+        """Bring a new process to where the last one was."""
+        if isinstance(opened, Exception):
+            return self._fail(str(opened))
+        self._note_saved(opened.poses)
+        if self._fruitless > 2:  # one of these frames may be what it dies of
+            self._unsaved.give_up()
+        self.fault, self._reopening, self._since = None, None, time.monotonic()
+        logging.warning("the mosaic and contacts carry on")
+        self._order("carry_on", self._unsaved.last_saved, self.standing.joined)
+        self._order("adjust", self._adjusted)
+        if self._stamp:
+            self._order("report", self._stamp)
+        self._stretch, self._replayed = -1, len(self._unsaved.frames)
+        for frame in self._unsaved.frames:
+            self._send([frame])

@@ -12,11 +12,13 @@ from pathlib import Path
 
 import zmq
 
+from edge.mapping.database import Database
 from edge.mapping.survey import Survey, rehearse
 from edge.outputs.account import Account
-from edge.results import Placed, Proposal
-from edge.stream.charting import Answer, Failure, Standing
-from edge.stream.controls import AddContact, EditContact, NewMosaic
+from edge.results import Fix, Placed, Proposal
+from edge.stream.charting import Opened, Saved, Standing
+from edge.stream.controls import AddContact, EditContact, NewMosaic, SetProposals, given_fields
+from edge.stream.map_process import Answer, Failure
 from edge.stream.messages import ContactUpdate, Nearby, Stamp, Tile, Track
 from edge.tiles import Window, jpeg
 from edge.timing import Timings
@@ -27,6 +29,8 @@ _STEP = 0.008  # seconds that a step of a round may take
 _REST = 2  # times the seconds that a round took
 _NICENESS = 10
 _NEARBY_QUALITY = 80
+_NEARBY_GAP = 0.8  # seconds, after which a picture goes even though frames are waiting
+_ADJUSTED = "adjusted"  # the survey's note of the threshold and limit that the operator has set
 
 
 class Chartroom:
@@ -37,34 +41,46 @@ class Chartroom:
         self._stamp: Stamp | None = None  # of the latest frame on the map
         self._round: Iterator[bool] = iter(())
         self._drawing = 0.0  # seconds, in this round
-        self._next_round, self._next_frame = 0.0, math.inf
+        self._next_round, self._next_frame, self._shown = 0.0, math.inf, 0.0
 
-    def open(self, path: Path, account: Account) -> int | Exception:
+    def open(self, path: Path, account: Account) -> Opened | Exception:
         try:
-            self._survey = Survey(path, account.settings.proposals.threshold)
-            self._survey.file.begin_run(account)
+            survey = self._survey = Survey(path, account.settings.proposals.threshold)
+            self.adjust(adjusted := _still_adjusted(survey.file, account))
+            survey.file.begin_run(account)
         except Exception as error:  # the loop may try another folder
             return error
-        return self._survey.next_segment
+        return Opened(survey.next_segment, survey.saved_poses, adjusted)
+
+    def carry_on(self, last_saved: Fix | None, joined: tuple[tuple[int, int], ...]) -> None:
+        """Take up where an earlier process of this run left off."""
+        self._survey.atlas.joined.update(joined)
+        if last_saved:
+            self._survey.continue_stretch(last_saved)
+        self._tell_standing()
 
     def report(self, stamp: Stamp) -> None:
         self._stamp = stamp
 
     def add(self, placed: Placed, proposals: list[Proposal], stamp: Stamp, nearby: bool) -> None:
         def show(segment: int, window: Window) -> None:
-            place = window._asdict()
+            place, self._shown = window._asdict(), time.monotonic()
             picture = jpeg(place.pop("image"), _NEARBY_QUALITY)
             self._socket.send_pyobj(Nearby(**stamp, **place, segment=segment, jpeg=picture))
 
         if (now := stamp["arrival"]) and self._stamp and (before := self._stamp["arrival"]):
             self._next_frame = 2 * now - before
         self._stamp, placing = stamp, self._survey.placing
-        self._survey.add(placed, proposals, show if nearby and not self._socket.poll(0) else None)
+        shown = nearby and (not self._socket.poll(0) or time.monotonic() - self._shown > _NEARBY_GAP)
+        self._survey.add(placed, proposals, show if shown else None)
         if self._survey.placing != placing:
             self._tell_standing()
 
-    def set_threshold(self, threshold: float) -> None:
-        self._survey.contacts.threshold = threshold
+    def adjust(self, adjusted: SetProposals) -> None:
+        if adjusted.threshold is not None:
+            self._survey.contacts.threshold = adjusted.threshold
+        self._survey.file.put_note(_ADJUSTED, adjusted)
+        self._survey.commit()
 
     def obey(self, control: NewMosaic | AddContact | EditContact) -> str | None:
         return self._survey.obey(control)
@@ -111,12 +127,23 @@ class Chartroom:
             if tile:
                 send(Tile(**stamp, metres_per_px=tile.metres_per_px, png=tile.png, **tile.key._asdict()))
             yield True
+        send(Saved(survey.saved_poses))
 
     def _tell_standing(self) -> None:
         survey = self._survey
         self._socket.send_pyobj(
             Standing(survey.placing, len(survey.roll), tuple(survey.atlas.joined.items()))
         )
+
+
+def _still_adjusted(survey: Database, account: Account) -> SetProposals:
+    """What the operator set in an earlier run, but for any setting that the user has changed since."""
+    adjusted, earlier = survey.note(_ADJUSTED, SetProposals), survey.note("account", Account)
+    if not (adjusted and earlier):
+        return SetProposals()
+    before, now = earlier.settings.proposals, account.settings.proposals
+    standing = (each for each in given_fields(adjusted) if getattr(before, each) == getattr(now, each))
+    return SetProposals(**{name: getattr(adjusted, name) for name in standing})
 
 
 def serve(endpoint: str) -> None:

@@ -1,7 +1,7 @@
 """What an operator can ask of the vehicle. Each request is answered with an `Acknowledgement`."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import zmq
@@ -26,6 +26,10 @@ class _Control(msgspec.Struct, frozen=True, kw_only=True, tag_field="control", f
 class SetProposals(_Control, frozen=True, kw_only=True, tag="set_proposals"):
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     max_proposals: Annotated[int, Meta(ge=1, le=MOST_PROPOSALS)] | None = None
+
+    def over(self, earlier: "SetProposals") -> "SetProposals":
+        """Both in one."""
+        return msgspec.structs.replace(earlier, **given_fields(self))
 
 
 class NewMosaic(_Control, frozen=True, kw_only=True, tag="new_mosaic"):
@@ -61,6 +65,10 @@ class Request(msgspec.Struct, frozen=True, tag="request"):
         str, Meta(max_length=64)
     ]  # that it is meant for. In another, the same ids mean other things.
     control: Control
+
+
+def given_fields(control: Control) -> dict[str, Any]:
+    return {name: value for name, value in msgspec.structs.asdict(control).items() if value is not None}
 
 
 def waiting_requests(desk: zmq.Socket) -> Iterator[tuple[list[bytes], Request]]:

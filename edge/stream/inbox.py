@@ -8,7 +8,7 @@ import numpy as np
 import zmq
 
 from edge.frame import Frame
-from edge.stream.messages import FRAME_TOPICS, SonarFrame, SonarStatus, decode
+from edge.stream.messages import FRAME_TOPICS, End, SonarFrame, SonarStatus, decode
 from edge.terminal import printable
 
 _MAX_DRAIN = 0.05  # seconds, so that a flood cannot keep the loop from its work
@@ -27,12 +27,17 @@ class Inbox:
         self.dropped = 0
         self.malformed = 0
         self.ended = False
+        self._stream: str | None = None  # of the sender that was last heard
         self.sonar: SonarStatus | None = None
         self.sonar_heard = 0.0
 
     @property
     def origin(self) -> str | None:
         return self._latest.origin if self._latest else None
+
+    @property
+    def endpoint(self) -> str:
+        return self.socket.get_string(zmq.LAST_ENDPOINT)
 
     @property
     def waiting(self) -> bool:
@@ -47,7 +52,8 @@ class Inbox:
                 newest = message
         if newest is None:
             return None
-        samples = np.frombuffer(newest.samples, np.uint8).reshape(newest.geometry.shape)
+        # A copy, since numba would compile each kernel again for an array that is read-only.
+        samples = np.frombuffer(newest.samples, np.uint8).reshape(newest.geometry.shape).copy()
         frame = Frame(
             newest.index,
             newest.time,
@@ -73,11 +79,13 @@ class Inbox:
             return None
         if isinstance(message, SonarStatus):
             self.sonar, self.sonar_heard = message, time.monotonic()
+            self._stream, self.ended = message.stream or self._stream, False
             return None
-        if not isinstance(message, SonarFrame):
-            self.ended = True
+        if isinstance(message, End):
+            self.ended |= message.stream == self._stream
             return None
+        assert isinstance(message, SonarFrame)
         if self._latest and self._latest.stream == message.stream:
             self.dropped += max(message.sequence - self._latest.sequence - 1, 0)
-        self._latest, self.ended = message, False
+        self._latest, self._stream, self.ended = message, message.stream, False
         return message

@@ -23,14 +23,15 @@ def changes(
     for revision, *row in survey.run(
         f"{_QUERIES[topic]} revision > ? ORDER BY revision LIMIT ?", after, most
     ).fetchall():
-        yield revision, _message(topic, row, stamp)
+        yield revision, _message(survey, topic, row, stamp)
 
 
-def _message(topic: bytes, row: list, stamp: Stamp) -> Result:
+def _message(survey: Database, topic: bytes, row: list, stamp: Stamp) -> Result:
     if topic == b"contacts":
         return ContactUpdate(**stamp, contact=msgspec.msgpack.decode(row[0], type=Contact))
     if topic == b"chips":
         return Chip(**stamp, contact=row[0], png=row[1])
     if topic == b"track":
-        return Track(**stamp, part=row[0], segment=row[1], points=msgspec.msgpack.decode(row[2]))
+        points = msgspec.msgpack.decode(row[2])
+        return Track(**stamp, part=row[0], segment=row[1], points=points, continues=survey.continues(row[0]))
     return Tile(**stamp, segment=row[0], row=row[1], column=row[2], metres_per_px=row[3], png=row[4])

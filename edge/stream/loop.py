@@ -22,10 +22,11 @@ from edge.supervisor import Supervisor
 from edge.terminal import printable
 from edge.timing import p50_p99_ms
 
-_POLL_MS = 100
+_POLL = 0.1
 _STATUS_PERIOD = 0.5
 _SILENCE = 2.0  # without a frame for this long, the status says "waiting"
 _RECENT_FRAMES = 150
+_PICTURE_GAP = 0.8  # seconds, after which pictures go despite overload. The next frame is in 0.2 s at most.
 
 
 class Loop:
@@ -47,6 +48,7 @@ class Loop:
         self._frame_times: deque[float] = deque(maxlen=30)
         self._latest: Perception | None = None
         self._shed: dict[str, float] = {}  # when each kind of work was last left out
+        self._pictured = 0.0  # when pictures last went
         self._health = HealthWatch(charting.path.parent)
         self.latencies = array("f")
         self._disk_fault: str | None = None
@@ -55,6 +57,14 @@ class Loop:
     @property
     def faults(self) -> list[str]:
         return [fault for fault in (*self._first_faults, self._disk_fault, self._charting.fault) if fault]
+
+    def warnings(self) -> list[str]:
+        """For the report: the faults, and those that have been got over."""
+        causes, lost = self._charting.failures, self._charting.lost
+        failed = f"The map's process failed {len(causes)} time{'s' * (len(causes) > 1)}"
+        words = [f"{failed}: {'; '.join(dict.fromkeys(causes))}."] * bool(causes)
+        words += [f"{lost} tracked frames are not on the map."] * bool(lost)
+        return self.faults + [" ".join(words)] * bool(words)
 
     def facts(self) -> dict[str, str]:
         losses = f"{self._inbox.dropped} dropped; {self._inbox.malformed} malformed messages"
@@ -68,11 +78,9 @@ class Loop:
         return facts
 
     def run(self, stop: Stop, once: bool, supervisor: Supervisor) -> None:
-        next_status, poller = 0.0, zmq.Poller()
-        for socket in (self._inbox.socket, self._charting.socket, self._desk.socket):
-            poller.register(socket, zmq.POLLIN)
+        next_status = 0.0
         while not (stop.requested or (once and self._inbox.ended)):
-            poller.poll(_POLL_MS)
+            zmq.select([self._inbox.socket, *self._charting.sockets, self._desk.socket], [], [], _POLL)
             if arrival := self._inbox.newest():
                 self._handle(arrival)
             for message in self._charting.news():
@@ -107,9 +115,10 @@ class Loop:
         if self._charting.behind:
             self._shed["mosaic"] = start
         if kinds := [kind for kind in wanted if issubclass(kind, Picture)]:
-            if self._inbox.waiting or self._charting.behind:
+            if overloaded := self._inbox.waiting or self._charting.behind:
                 self._shed["previews"] = start  # they are the first thing to go
-            else:
+            if not overloaded or start - self._pictured > _PICTURE_GAP:
+                self._pictured = start
                 for picture in pictures(kinds, self._pipeline, perception, self._stamp):
                     self._publish(picture)
         self._record(result)
@@ -154,6 +163,8 @@ class Loop:
             view=view_of(self._latest.raw) if self._latest else None,
             survey=printable(str(self._charting.path)),
             desk=self._desk.endpoint.removeprefix("ipc://"),
+            frames_from=inbox.endpoint,
+            map_restarts=len(self._charting.failures),
             backend=self._pipeline.backend.name,
             precision=self._pipeline.precisions["proposer"],
             precisions=self._pipeline.precisions,

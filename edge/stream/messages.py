@@ -70,6 +70,8 @@ class SonarStatus(Message, frozen=True, kw_only=True):
     recording: Name | None  # the file being written
     unrecorded: Count
     desk: Name
+    wants_control: bool = False  # whether it has control, or will take it as soon as the sonar is free
+    stream: Name = ""  # of its frames
 
 
 class Health(msgspec.Struct, frozen=True):
@@ -160,6 +162,7 @@ class Track(Result, frozen=True, kw_only=True):
     part: int
     segment: int
     points: list[tuple[float, float]]
+    continues: bool = True  # False if tracking broke off after the part before, so that no line joins them
 
 
 class ContactUpdate(Result, frozen=True, kw_only=True):
@@ -176,6 +179,12 @@ class Chip(Result, frozen=True, kw_only=True):
 class Acknowledgement(Result, frozen=True, kw_only=True):
     number: int  # the request's
     refusal: str | None  # why it was not obeyed
+
+
+class SonarReport(Result, frozen=True, kw_only=True):
+    """The live sonar's status, which a gateway passes on by itself while `run` does not."""
+
+    sonar: SonarStatus | None  # None once it is heard no more
 
 
 class View(msgspec.Struct, frozen=True):
@@ -211,8 +220,10 @@ class Status(Result, frozen=True, kw_only=True):
     precision: str  # the proposer's
     precisions: dict[str, str] = {}  # by role
     fault: str | None = None
-    survey: str = ""  # for the gateway: where the survey file is, and where the loop takes requests
+    map_restarts: int = 0  # how often the map's process has died or hung
+    survey: str = ""  # for the gateway: where the survey file is, where the loop takes requests, and frames
     desk: str = ""
+    frames_from: str = ""
 
 
 class Delivery(Enum):
@@ -234,6 +245,7 @@ class Topic(NamedTuple):
 TOPICS = {
     b"acknowledgement": Topic(Acknowledgement, Delivery.ANSWER, subscribable=False),
     b"status": Topic(Status, Delivery.NEWEST),
+    b"sonar": Topic(SonarReport, Delivery.NEWEST),
     b"proposals": Topic(Proposals, Delivery.EACH),
     b"contacts": Topic(ContactUpdate, Delivery.MAP),
     b"track": Topic(Track, Delivery.MAP),
@@ -249,7 +261,7 @@ SUBSCRIBABLE = tuple(name.decode() for name, topic in TOPICS.items() if topic.su
 Topics = dict[bytes, type[Message]]
 FRAME_TOPICS: Topics = {b"frame": SonarFrame, b"end": End, b"sonar": SonarStatus}
 RESULT_TOPICS: Topics = {name: topic.kind for name, topic in TOPICS.items()}
-_TOPIC_OF = {kind: topic for topic, kind in (FRAME_TOPICS | RESULT_TOPICS).items()}
+_TOPIC_OF = {kind: topic for topic, kind in (*FRAME_TOPICS.items(), *RESULT_TOPICS.items())}
 
 
 def encode(message: Message) -> list[bytes]:

@@ -53,6 +53,8 @@ class Monitor:
             return {"State": f"STALE: the latest word from {self._endpoint} is {age:.0f} s old"}
         if self._restarts:
             rows["Restarts"] = str(self._restarts)
+        if status.map_restarts:
+            rows["Map restarts"] = str(status.map_restarts)
         rows["Frames"] = f"{status.frames} at {status.rate:.1f} Hz, {status.dropped} dropped"
         if status.latency_ms:
             rows["Latency"] = "p50 {:.1f} ms, p99 {:.1f} ms".format(*status.latency_ms)

@@ -8,6 +8,7 @@ import zmq
 from edge.frame import Frame
 from edge.ground import Ground
 from edge.pipeline import Perception, Pipeline
+from edge.rehearsal import rehearsal_frames
 from edge.stages.fan import fan_image
 from edge.stream.messages import RESULT_TOPICS, HeatMap, Message, Picture, Preview, RawPreview, Stamp, View
 from edge.tiles import jpeg
@@ -41,6 +42,13 @@ def pictures(
     for kind in kinds:
         picture = jpeg(drawers[kind](), _JPEG_QUALITY, smallest=True)
         yield kind(**stamp, metres_per_px=fan.metres_per_px, top=fan.top, jpeg=picture)
+
+
+def warm_up_pictures(pipeline: Pipeline) -> None:
+    """Compile or load their kernels now. The first to be asked for would otherwise cost frames."""
+    frame = rehearsal_frames()[0]
+    jpeg(fan_image(frame).image, _JPEG_QUALITY, smallest=True)
+    pipeline.propose.heat_map()
 
 
 def view_of(frame: Frame) -> View:

@@ -1,6 +1,7 @@
 """Publishing frames at the pace at which the sonar made them."""
 
 import logging
+import math
 import time
 import uuid
 from collections.abc import Iterable
@@ -38,10 +39,7 @@ def send_frames(
     """
     stream, sent, worst = uuid.uuid4().hex, 0, 0.0
     with publisher(settings.frames, settings.open_to_network, zmq.XPUB, read_key(settings.key)) as socket:
-        if not socket.poll(1000):
-            logging.warning("waiting for `aris-edge run` to subscribe on %s", settings.frames)
-        while not (stop.requested or socket.poll(100)):
-            pass
+        _await_subscriber(socket, settings.frames, stop)
         due, step, previous = 0.0, 1 / (rate or ARIS_FRAME_RATE), 0.0
         for frame in frames:
             if sent and not rate and 0 < frame.time - previous <= MAX_PAUSE:
@@ -57,3 +55,14 @@ def send_frames(
             sent, worst = sent + 1, max(worst, lateness)
         socket.send_multipart(encode(End(stream=stream)))
     return {"Frames": f"{sent} sent on {settings.frames}", "Pace": f"at most {worst * 1e3:.1f} ms late"}
+
+
+def _await_subscriber(socket: zmq.Socket, endpoint: str, stop: Stop) -> None:
+    """To frames. A gateway subscribes too, but only to the live sonar's status."""
+    complaint = time.monotonic() + 1
+    while not stop.requested:
+        if socket.poll(100) and b"\1frame".startswith(socket.recv() or b"\0"):
+            return
+        if time.monotonic() > complaint:
+            logging.warning("waiting for `aris-edge run` to subscribe on %s", endpoint)
+            complaint = math.inf

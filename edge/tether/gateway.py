@@ -3,27 +3,23 @@
 The map comes from the survey file, so the gateway holds none of it, and may start at any time.
 """
 
-import logging
-import sqlite3
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 import zmq
 from msgspec.structs import replace
 
 from edge.errors import UserError
-from edge.mapping.database import Database
 from edge.stopping import Stop
 from edge.stream.controls import Request, SetSonar
-from edge.stream.journal import changes
 from edge.stream.messages import (
     RESULT_TOPICS,
     TOPICS,
     Acknowledgement,
     Delivery,
     Proposals,
+    SonarReport,
     Status,
     decode,
     encode,
@@ -32,24 +28,30 @@ from edge.stream.sockets import connect
 from edge.supervisor import Supervisor
 from edge.tether.packets import VERSION, Hello, Item, Receipt, upward
 from edge.tether.session import Session
+from edge.tether.sonar_listener import SonarListener
+from edge.tether.survey_reader import SurveyReader
 
 MAX_CLIENTS = 32
 _POLL_MS, _MAP_PERIOD = 50, 0.1
 _DESK_PATIENCE_MS = 20
 _GONE = 8.0  # seconds of silence from a client
+_KEPT_ANSWERS = 1024
+_RUN_SILENT, _REPORT_PERIOD = 1.5, 0.5  # seconds
 _MOST_AT_ONCE = 64  # messages from one socket, so that a flood on it cannot starve the others
 
 
 class Gateway:
-    def __init__(self, results: zmq.Socket, clients: zmq.Socket, obeys: bool) -> None:
+    def __init__(self, results: zmq.Socket, sonar: SonarListener, clients: zmq.Socket, obeys: bool) -> None:
         """`results` is a SUB socket with no topics yet, and `clients` a ROUTER."""
-        self._results, self._clients, self._obeys = results, clients, obeys
+        self._results, self._sonar, self._clients, self._obeys = results, sonar, clients, obeys
         self._desks: dict[str, zmq.Socket] = {}  # where `run` and `sonar` take requests, by path
         self._sessions: dict[bytes, Session] = {}
         self._topics: set[bytes] = set()
         self._status: Status | None = None
-        self._survey: Database | None = None
-        self._next_look = 0.0
+        self._survey: SurveyReader | None = None
+        self._answers: dict[tuple[bytes, int], Item] = {}  # by client and number, for one that connects anew
+        self._next_look = self._next_report = 0.0
+        self._run_heard, self._reporting = time.monotonic(), False
 
     def serve(self, stop: Stop, supervisor: Supervisor) -> None:
         told = 0.0
@@ -58,17 +60,25 @@ class Gateway:
                 self._turn()
                 if time.monotonic() - told > 1:
                     told = time.monotonic()
-                    supervisor.progress(f"{len(self._sessions)} clients")
+                    supervisor.progress(
+                        "; ".join(filter(None, [f"{len(self._sessions)} clients", self._fault]))
+                    )
         finally:
             for desk in self._desks.values():
                 desk.close(0)
             if self._survey:
                 self._survey.close()
 
+    @property
+    def _fault(self) -> str | None:
+        return self._survey.fault if self._survey else None
+
     def _turn(self) -> None:
         self._subscribe()
+        self._call_desks()
         readers = {
             self._results: self._from_run,
+            self._sonar.socket: self._sonar.hear,
             self._clients: self._from_client,
         } | dict.fromkeys(self._desks.values(), self._from_desk)
         zmq.select(list(readers), [], [], _POLL_MS / 1000)
@@ -83,6 +93,9 @@ class Gateway:
             self._next_look = now + _MAP_PERIOD
             for session in self._sessions.values():
                 session.follow(self._status.run)
+        if now >= self._next_report:
+            self._next_report = now + _REPORT_PERIOD
+            self._report_sonar()
         for name, session in self._sessions.items():
             for packet in session.packets():
                 self._clients.send_multipart([name, packet])
@@ -104,8 +117,9 @@ class Gateway:
         if isinstance(message, Status):
             if not self._status or message.run != self._status.run:
                 self._attach(message)
-            self._status = message
-            self._call_desks({message.desk, *([message.sonar.desk] if message.sonar else [])})
+            self._status, self._run_heard = message, time.monotonic()
+            if self._fault:
+                parts = encode(replace(message, fault="; ".join(filter(None, [message.fault, self._fault]))))
         elif not self._status or getattr(message, "run", None) != self._status.run:
             return  # its status, which comes first, was missed
         if isinstance(message, Proposals):  # a thin link has no room for timings
@@ -116,15 +130,32 @@ class Gateway:
     def _attach(self, status: Status) -> None:
         if self._survey:
             self._survey.close()
-        self._survey = None
+        self._survey = SurveyReader(status.survey)
         for session in self._sessions.values():
             session.follow(status.run)
-        try:
-            self._survey = Database(Path(status.survey))
-        except UserError as error:
-            logging.warning("warning: %s. Start the gateway on the machine of `run`, as its user", error)
+        if status.frames_from:
+            self._sonar.listen_to(status.frames_from)
 
-    def _call_desks(self, paths: set[str]) -> None:
+    def _report_sonar(self) -> None:
+        """So that the sonar can be taken and let go while `run`, whose status tells of it, is not there."""
+        sonar = self._sonar.status if time.monotonic() - self._run_heard > _RUN_SILENT else None
+        if sonar or self._reporting:
+            report = SonarReport(run=self._status.run if self._status else "", sonar=sonar)
+            for session in self._sessions.values():
+                session.offer(Item("sonar", 0, msgspec.msgpack.encode(report)))
+        self._reporting = sonar is not None
+
+    @property
+    def _desk_of_run(self) -> str | None:
+        return self._status.desk if self._status and self._status.state != "stopped" else None
+
+    @property
+    def _desk_of_sonar(self) -> str | None:
+        sonar = self._sonar.status or (self._status.sonar if self._status else None)
+        return sonar.desk if sonar else None
+
+    def _call_desks(self) -> None:
+        paths = {path for path in (self._status.desk if self._status else None, self._desk_of_sonar) if path}
         for path in self._desks.keys() - paths:
             self._desks.pop(path).close(0)
         for path in paths - self._desks.keys():
@@ -136,12 +167,7 @@ class Gateway:
     def _changes(self, topic: str, after: int, most: int) -> list[Item]:
         if not (self._survey and self._status):
             return []
-        try:
-            found = list(changes(self._survey, topic.encode(), after, most, self._status.stamp))
-        except sqlite3.Error as error:
-            logging.warning("warning: cannot read the survey: %s", error)
-            self._survey = None
-            return []
+        found = self._survey.changes(topic, after, most, self._status.stamp)
         return [Item(topic, revision, msgspec.msgpack.encode(message)) for revision, message in found]
 
     def _from_client(self, parts: list[bytes]) -> None:
@@ -150,34 +176,44 @@ class Gateway:
             return
         if session is None:
             if isinstance(said, Hello) and said.version == VERSION and len(self._sessions) < MAX_CLIENTS:
-                self._sessions[name] = session = Session(said, self._changes)
-                if self._status:
-                    session.follow(self._status.run)
-                    session.offer(Item("status", 0, msgspec.msgpack.encode(self._status)))
+                self._welcome(name, said)
             return
         session.heard = time.monotonic()
         if isinstance(said, Hello):
             session.topics = set(said.topics)
         elif isinstance(said, Receipt):
             session.window.signed(said.packets, session.heard)
-        elif refusal := self._pass_on(name, said):
+        elif refusal := self._pass_on(session.client, said):
             answer = Acknowledgement(
                 run=self._status.run if self._status else "", number=said.number, refusal=refusal
             )
-            self._from_desk([name, msgspec.msgpack.encode(answer)])
+            self._from_desk([session.client, msgspec.msgpack.encode(answer)])
 
-    def _pass_on(self, name: bytes, request: Request) -> str | None:
+    def _welcome(self, name: bytes, hello: Hello) -> None:
+        self._sessions[name] = session = Session(hello, hello.client.encode() or name, self._changes)
+        if self._status:
+            session.follow(self._status.run)
+            session.offer(Item("status", 0, msgspec.msgpack.encode(self._status)))
+        for answer in filter(None, (self._answers.get((session.client, each)) for each in hello.awaited)):
+            session.offer(answer)
+
+    def _pass_on(self, client: bytes, request: Request) -> str | None:
         if not self._obeys:
             return "beyond loopback, controls need a key"
-        status, program = self._status, "`run`"
-        path = status.desk if status and status.state != "stopped" else None
-        if status and status.sonar and isinstance(request.control, SetSonar):
-            path, program = status.sonar.desk, "`sonar`"
+        path, program = self._desk_of_run, "`run`"
+        if isinstance(request.control, SetSonar) and (self._desk_of_sonar or not path):
+            path, program = self._desk_of_sonar, "`sonar`"
+        self._call_desks()
         if path is None or not self._desks[path].poll(_DESK_PATIENCE_MS, zmq.POLLOUT):
             return f"{program} is not running on the vehicle"
-        self._desks[path].send_multipart([name, msgspec.msgpack.encode(request)])
+        self._desks[path].send_multipart([client, msgspec.msgpack.encode(request)])
         return None
 
     def _from_desk(self, parts: list[bytes]) -> None:
-        if session := self._sessions.get(parts[0]):
-            session.offer(Item("acknowledgement", 0, parts[-1]))
+        client, number = parts[0], msgspec.msgpack.decode(parts[-1], type=Acknowledgement).number
+        self._answers[client, number] = answer = Item("acknowledgement", 0, parts[-1])
+        if len(self._answers) > _KEPT_ANSWERS:
+            del self._answers[next(iter(self._answers))]
+        for session in self._sessions.values():
+            if session.client == client:
+                session.offer(answer)

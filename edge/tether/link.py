@@ -1,6 +1,7 @@
 """A client's end of the link to a gateway. When the link falls silent or behind, it makes a new one."""
 
 import time
+import uuid
 import zlib
 
 import msgspec
@@ -9,12 +10,20 @@ import zmq
 from edge.stream.clock import VehicleClock
 from edge.stream.controls import Request
 from edge.stream.keys import Key
-from edge.stream.messages import MAX_MESSAGE_BYTES, RESULT_TOPICS, Result, decode
+from edge.stream.messages import (
+    MAX_MESSAGE_BYTES,
+    RESULT_TOPICS,
+    Acknowledgement,
+    Result,
+    SonarReport,
+    decode,
+)
 from edge.stream.sockets import connect
-from edge.tether.packets import VERSION, Hello, Item, Packet, Receipt, Upward
+from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Item, Packet, Receipt, Upward
 
 _SILENCE, _FIRST_SILENCE = 2.0, 5.0  # seconds. A slow link needs a while for the handshake.
 _MOST_LAG = 3.0  # seconds by which a packet may be late. Hanging up is the only way to empty TCP's buffers.
+_LINGER_MS = 500  # for a request that has not yet left
 
 
 class Link:
@@ -24,32 +33,40 @@ class Link:
         self._endpoint, self._topics, self._key, self._clock = endpoint, topics, key, clock
         self._run = ""
         self._revisions: dict[str, int] = {}
+        self._client, self._tended = uuid.uuid4().hex, time.monotonic()
+        self._awaited: list[int] = []  # the numbers of requests. Their answers outlast a connection.
         self._context = zmq.Context()
         self._dial()
 
     def receive(self, timeout: float) -> list[Result]:
         """What one packet completes. Raises ValueError for one that makes no sense."""
-        if not self._socket.poll(round(min(timeout, 0.25) * 1000)):
+        idle = time.monotonic() - self._tended
+        has_come, self._tended = self._socket.poll(round(min(timeout, 0.25) * 1000)), time.monotonic()
+        if not has_come:
             if time.monotonic() > self._deadline:
                 self._redial()
             return []
         try:
-            return self._unpacked(self._socket.recv())
+            return self._unpacked(self._socket.recv(), idle)
         except (ValueError, zlib.error, msgspec.DecodeError, RecursionError) as error:
             self._redial()  # the rest of the stream depends on this packet
             raise ValueError(str(error)) from None
 
     def subscribe(self, topics: list[str]) -> None:
         self._topics = topics
-        self._say(Hello(VERSION, topics, self._run, self._revisions))
+        self._say(Hello(VERSION, topics, self._run, self._revisions, self._client, self._awaited))
 
     def send(self, request: Request) -> None:
+        if time.monotonic() - self._tended > _SILENCE:  # the gateway may have given up on an idle client
+            self._redial()
+        self._awaited, self._tended = [*self._awaited, request.number][-MOST_AWAITED:], time.monotonic()
         self._say(request)
 
     def close(self) -> None:
         self._context.destroy(0)
 
-    def _unpacked(self, packed: bytes) -> list[Result]:
+    def _unpacked(self, packed: bytes, idle: float) -> list[Result]:
+        """The packet may have lain unread for `idle` seconds."""
         packet = msgspec.msgpack.decode(self._inflater.decompress(packed, MAX_MESSAGE_BYTES), type=Packet)
         if not self._packets:
             self._clock.forget()
@@ -64,21 +81,28 @@ class Link:
             if len(self._bulk) == packet.size:
                 items = [*items, msgspec.msgpack.decode(self._bulk, type=Item)]
         messages = [self._opened(item) for item in items if item.topic.encode() in RESULT_TOPICS]
-        if lag > _MOST_LAG:
+        if max(lag, idle) > _MOST_LAG:  # the first packet of a connection shows no lag
             self._redial()
-        return messages
+        return [message for message in messages if self._is_news(message)]
+
+    def _is_news(self, message: Result) -> bool:
+        if not isinstance(message, Acknowledgement):
+            return True
+        if is_awaited := message.number in self._awaited:
+            self._awaited.remove(message.number)
+        return is_awaited
 
     def _opened(self, item: Item) -> Result:
         message = decode([item.topic.encode(), item.body], RESULT_TOPICS)
         assert isinstance(message, Result)
-        if message.run != self._run:
+        if message.run != self._run and not isinstance(message, Acknowledgement | SonarReport):
             self._run, self._revisions = message.run, {}
         if item.revision:
             self._revisions[item.topic] = item.revision
         return message
 
     def _redial(self) -> None:
-        self._socket.close()
+        self._socket.close(_LINGER_MS if self._awaited else 0)
         self._dial()
 
     def _dial(self) -> None:

@@ -8,6 +8,7 @@ from msgspec import Meta
 from edge.stream.controls import Number, Request
 
 VERSION = 1
+MOST_AWAITED = 256
 Topic = Annotated[str, Meta(max_length=32)]
 
 
@@ -18,6 +19,8 @@ class Hello(msgspec.Struct, frozen=True, tag="hello"):
     topics: Annotated[list[Topic], Meta(max_length=32)]
     run: Annotated[str, Meta(max_length=64)] = ""  # of which it has some of the map already
     revisions: Annotated[dict[Topic, Number], Meta(max_length=32)] = {}  # the latest that it has, by topic
+    client: Annotated[str, Meta(max_length=64)] = ""  # an id that it keeps from one connection to the next
+    awaited: Annotated[list[Number], Meta(max_length=MOST_AWAITED)] = []  # its requests that lack an answer
 
 
 class Receipt(msgspec.Struct, frozen=True, tag="receipt"):

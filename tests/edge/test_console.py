@@ -7,10 +7,17 @@ import re
 import shutil
 import signal
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from bench.thin_link import ThinLink, free_endpoint
+from edge.config import RecordingSettings, Settings, SonarSettings, StreamSettings, settings_toml
+from edge.mapping.database import NAME
+from edge.mapping.edits import Edit
+from edge.mapping.roll import Roll
+from edge.mapping.survey_file import SurveyFile
+from edge.sonar.controller import Controller
 from tests.helpers import in_process, refusal
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -69,7 +76,7 @@ def test_a_live_dive_from_no_data_to_a_cut_tether(page, start, recording):
         console = start("console", link.endpoint, "--port=0")
         page.goto(address_of(console))
         expect(alarm).to_contain_text("NO DATA")
-        start("gateway", "--results", results, "--listen", gateway)
+        start("gateway", "--frames", frames, "--results", results, "--listen", gateway)
         start("run", "--frames", frames, "--publish", results)
         expect(alarm).to_contain_text("NO SONAR")
         start("replay", recording, "--publish", frames, "--loop", "--rate", 6)
@@ -146,6 +153,56 @@ def test_a_finished_survey_is_measured_edited_and_reported_afresh(page, start, p
     assert (out / "contacts.csv").read_bytes() == exported
     rows = list(csv.DictReader(exported.decode().splitlines()))
     assert (rows[0]["verdict"], float(rows[-1]["y"])) == ("rejected", pytest.approx(starboard, abs=0.02))
+
+
+def test_a_conflict_is_shown_until_the_operator_settles_it(page, start, processed, tmp_path):
+    out = shutil.copytree(processed, tmp_path / "out")
+    with closing(SurveyFile(out / NAME)) as survey:
+        roll = Roll(survey)
+        roll.adopt(roll.listed()[0], [Edit("<i>tyre", "confirmed"), Edit(None, "rejected")])
+        survey.commit()
+    page.goto(address_of(start("console", out, "--port=0")))
+    card = page.locator("li[data-id='1']")
+    expect(card.locator(".conflict")).to_contain_text('labelled "<i>tyre"; another was rejected')
+    card.get_by_role("button", name="Confirm").click()
+    expect(card.locator(".conflict")).to_be_hidden()
+    expect(card).to_have_class(re.compile("confirmed"))
+
+
+def test_control_of_the_sonar_is_asked_for_and_withdrawn_while_run_is_stopped(
+    page, start, recording, tmp_path
+):
+    beacon, command = (int(free_endpoint().rpartition(":")[2]) for _ in range(2))
+    settings = Settings(
+        sonar=SonarSettings(address="127.0.0.1", control=True, beacon_port=beacon, command_port=command),
+        recording=RecordingSettings(enabled=False),
+        stream=StreamSettings(*(free_endpoint() for _ in range(3))),
+    )
+    (config := tmp_path / "a.toml").write_text(settings_toml(settings))
+    start("emulate", recording, "--loop", "--config", config)
+    _, _, run, console = (
+        start(*each.split(), "--config", config) for each in ("sonar", "gateway", "run", "console --port=0")
+    )
+    page.goto(address_of(console))
+    hold, alarm = page.locator("#hold"), page.locator("#alarm")
+    expect(alarm).to_be_hidden()
+    expect(page.locator("#state")).to_have_text("tracking")
+    run.terminate()
+    expect(alarm).to_contain_text("STOPPED")
+    hold.get_by_text("Let go").click()
+    expect(hold).to_have_text("Take control")
+    with closing(Controller(SimpleNamespace(address="127.0.0.1", model=3000), settings.sonar, 9)) as pilot:
+        for click, text in ((False, "Take control"), (True, "Cancel taking control"), (True, "Take control")):
+            if click:
+                hold.click()
+            for _ in range(3):
+                pilot.keep_alive()
+                page.wait_for_timeout(500)
+            expect(hold).to_have_text(text)
+    page.wait_for_timeout(2500)  # in which it would have seized the sonar
+    expect(page.locator("#figures")).to_contain_text("released")
+    hold.click()
+    expect(hold).to_have_text("Let go")
 
 
 def test_other_sites_can_neither_read_nor_drive_it(start, processed, tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import sqlite3
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ import zmq
 from bench.tether import pictures, vehicles_map
 from bench.thin_link import ThinLink, free_endpoint
 from edge.client import (
+    Acknowledgement,
     AddContact,
     Client,
     ContactUpdate,
@@ -67,7 +69,9 @@ def vehicle(start, tmp_path):
             return stack.enter_context(Client(endpoint, topics, gateway=True, key=key))
 
         def serve():
-            return start("gateway", "--results", results, "--listen", gateway, "--key", own_key)
+            return start(
+                "gateway", "--frames", frames, "--results", results, "--listen", gateway, "--key", own_key
+            )
 
         yield SimpleNamespace(
             serving=serve(),
@@ -256,6 +260,53 @@ def test_a_stalled_client_holds_up_no_other_and_gets_the_present_when_it_wakes(v
     assert len(until(stalled, lambda message: message.index == 39)) < 25
 
 
+def test_an_idle_client_gets_its_answers(vehicle):
+    """The gateway forgets a client after 8 s, and a client hangs up on a packet that is 3 s old."""
+    rested, forgotten, unused, sleeper = (vehicle.client(["status"]) for _ in range(4))
+    for client in (rested, forgotten, sleeper):
+        until(client, of(Status))
+    while sleeper.receive(0.1):
+        pass
+    time.sleep(1)
+    number = sleeper.send(SetProposals(max_proposals=3))
+    time.sleep(5)
+    assert rested.command(SetProposals(threshold=0.6), 30).refusal is None
+    time.sleep(4)
+    for client in (forgotten, unused):
+        assert client.command(SetProposals(threshold=0.7), 30).refusal is None
+    answers = [each for _ in range(8) for each in until(sleeper, of(Status)) if not isinstance(each, Status)]
+    assert [(each.number, each.refusal) for each in answers] == [(number, None)]
+
+
+def test_an_answer_outlives_a_cut_and_the_control_is_obeyed_once(vehicle, pings):
+    vehicle.feed(pings[:3])
+    with closing(ThinLink(vehicle.gateway, 2e6, 0.3)) as link:
+        client = vehicle.client(["status", "contacts"], link.endpoint)
+        until(client, of(Status))
+        number = client.send(AddContact(segment=0, x=3.0, y=0.0))
+        until(vehicle.aboard, lambda message: isinstance(message, Status) and message.contacts)
+        link.cut = True
+        time.sleep(4)
+        link.cut = False
+        assert until(client, of(Acknowledgement))[-1].number == number
+        assert until(client, of(Status))[-1].contacts == 1
+
+
+def test_an_error_in_reading_the_survey_is_a_fault_and_passes(vehicle, pings, tmp_path):
+    client = vehicle.client()
+    vehicle.feed(pings[:10])
+    until(vehicle.aboard, in_state("waiting"))
+    with closing(sqlite3.connect(tmp_path / "out/survey.sqlite", timeout=60)) as survey:
+        survey.execute("ALTER TABLE chips RENAME COLUMN png TO gone")
+        fault = until(client, lambda message: isinstance(message, Status) and message.fault)[-1].fault
+        assert fault == "the gateway cannot read the map: no such column: png"
+        survey.execute("ALTER TABLE chips RENAME COLUMN gone TO png")
+    until(client, lambda message: isinstance(message, Status) and not message.fault)
+    vehicle.feed(pings[10:])
+    stop(vehicle.run)
+    catch_up(client, tmp_path / "out")
+
+
 def test_the_documented_clients_work(vehicle, start, pings):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.S)
     example = example.replace("tcp://vehicle:5602", vehicle.gateway).replace("operator.key", str(vehicle.key))
@@ -295,6 +346,8 @@ def test_an_open_gateway_shows_the_dive_but_takes_no_orders(start):
     launch += "s.is_local = lambda _: False; edge.cli.main(sys.argv[1:])"
     start(
         "gateway",
+        "--frames",
+        free_endpoint(),
         "--results",
         results,
         "--listen",

@@ -12,14 +12,19 @@ from scipy.optimize import least_squares
 
 from bench.plate import length_errors
 from bench.survey import scored
+from edge.config import Settings
+from edge.mapping.database import NAME
 from edge.mapping.graph import Graph, Link
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import SurveyFile
+from edge.outputs.account import Account
+from edge.outputs.results import write_results
 from edge.pose import Pose
 from edge.results import Fix
 from edge.simulator.dive import Dive
 from edge.simulator.structures import piles_dive
 from edge.stages.track import Tracker
+from edge.stream.journal import changes
 
 
 @settings(max_examples=15)
@@ -76,21 +81,28 @@ def test_a_loop_takes_the_drift_out_and_a_subscribers_tiles_follow(denoise, tmp_
 @pytest.fixture
 def fly(denoise, matcher, tmp_path):
     def flown(frames):
-        survey, track = Survey(tmp_path / "survey", 0.5), Tracker(matcher)
+        survey, track = Survey(tmp_path / NAME, 0.5), Tracker(matcher)
         for frame in frames:
             survey.add(track(denoise(frame)), [])
         survey.close()
-        return survey, SurveyFile(tmp_path / "survey")
+        return survey, SurveyFile(tmp_path / NAME)
 
     return flown
 
 
-def test_a_segment_is_joined_once_the_place_is_recognised(fly):
+def test_a_segment_is_joined_once_the_place_is_recognised(fly, tmp_path):
     """After a jump to new ground, the sonar backs into view of where it has been."""
     poses = [Pose(0.15 * at) for at in range(16)] + [Pose(8.5 - 0.15 * at, 0.3, 0.12) for at in range(55)]
     survey, file = fly(ping.frame for ping in Dive(poses=tuple(poses), targets=(), seed=62))
     assert (survey.atlas.joined, len(file.segments()), file.tile_keys(0, 1)) == ({1: 0}, 1, [])
     np.testing.assert_allclose([each.pose for each in file.track(0)], poses, atol=0.03)
+    texts = {"title": "", "facts": {}, "engines": {}, "licences": {}, "timings": {}, "warnings": []}
+    file.end_run(Account(settings=Settings(), frames=len(poses), **texts))
+    assert "over 10.4 m" in write_results(tmp_path)["Registered"], "2.25 and 8.1 m, and not the jump of 6.3 m"
+    assert (tmp_path / "report.html").read_text().count("<polyline") == 2
+    parts = [part for _, part in changes(file, b"track", 0, 99, {"run": "a"})]
+    starts = sorted(part.points[0] for part in parts if not part.continues)
+    np.testing.assert_allclose(starts, [(0, 0), (8.5, 0.3)], atol=0.03)
 
 
 @pytest.mark.parametrize("texture", [0.25, 1])

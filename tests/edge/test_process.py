@@ -140,7 +140,6 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, name, content, cau
 def test_earlier_results_are_replaced_only_when_asked(results, recording, tmp_path):
     out = shutil.copytree(results, tmp_path / "out")
     (out / "notes.txt").write_text("mine")
-    (out / "mosaic_3.png").write_text("an old segment")
     before = {file: file.read_bytes() for file in out.rglob("*.*")}
     assert "--overwrite" in refusal("process", recording, "--out", out)
     assert "--overwrite" in refusal("run", "--out", out)

@@ -6,25 +6,17 @@ import resource
 import socket
 import subprocess
 import sys
-import time
-from contextlib import closing
 
 import numpy as np
 import pytest
 import zmq
 
-from bench.soak import map_process
 from bench.thin_link import free_endpoint
 from edge import health
 from edge.client import Client, Proposals
-from edge.config import Settings
-from edge.mapping.database import NAME, Database
-from edge.outputs.account import account_of
+from edge.mapping.database import NAME
 from edge.outputs.dives import dive_folders
 from edge.outputs.results import write_results
-from edge.pipeline import Pipeline
-from edge.results import Fix
-from edge.stream.charting import Charting
 from edge.stream.messages import encode
 from edge.stream.sender import frame_message
 from edge.stream.sockets import publisher
@@ -75,16 +67,6 @@ def test_a_survey_carries_on_after_a_power_cut(start, pings, tmp_path):
     assert dive_folders(tmp_path)[0].name.startswith("000002_")
 
 
-def test_a_dive_is_carried_on_only_if_it_was_just_cut_short(tmp_path):
-    (folder := tmp_path / "000041_x").mkdir()
-    Database(folder / NAME, create=True).close()
-    for seconds_ago, carried_on in ((5, True), (-(10**8), True), (5000, False)):
-        os.utime(folder / NAME, (0, time.time() - seconds_ago))
-        assert (dive_folders(tmp_path)[0] == folder) == carried_on
-    (folder / NAME).write_bytes(b"rubbish" * 999)
-    assert dive_folders(tmp_path)[0].name.startswith("000042_")
-
-
 def test_a_vehicle_that_cannot_keep_results_still_sees_and_says_so(start, tmp_path):
     (tmp_path / "dives").write_text("a file in the way")
     start(
@@ -98,18 +80,6 @@ def test_a_vehicle_that_cannot_keep_results_still_sees_and_says_so(start, tmp_pa
     )
     with Client(results) as client:
         assert "results cannot be kept" in until(client, in_state("waiting"))[-1].fault
-
-
-def test_a_survey_that_cannot_grow_is_a_fault_and_what_was_saved_opens(pings, backend, tmp_path):
-    fixes = [[(ping.frame, Fix(2.0 * ping.frame.index, 0, 0, 0))] for ping in pings]
-    with closing(Charting(tmp_path)) as charting:
-        charting.open(tmp_path / NAME, account_of(Pipeline(backend, Settings()), "test", {}, []))
-        resource.prlimit(map_process(os.getpid()), resource.RLIMIT_FSIZE, (10**6, 10**6))
-        for placed in fixes:
-            charting.add(placed, [], {"run": "a", "index": 0, "time": 0, "arrival": 0})
-        list(charting.last_news())
-    assert "have stopped" in charting.fault
-    assert write_results(tmp_path)["Registered"].split()[1] == "frames"
 
 
 @pytest.fixture

@@ -125,6 +125,38 @@ def test_the_operator_changes_the_range_and_lets_a_pilot_have_the_sonar(desk, tm
     assert len({frame.samples.shape for frame in recorded}) == 2
 
 
+def test_taking_control_can_be_withdrawn_without_run_and_outlives_a_crash(desk, recording):
+    desk.start("emulate", recording, "--loop")
+    desk.start("gateway")
+    sonar = desk.start("sonar", "--control", "--no-record")
+
+    def report(state):
+        return until(client, lambda each: each.sonar and each.sonar.state == state)[-1].sonar
+
+    with Client(desk.gateway, ["sonar"], gateway=True) as client:
+        report("streaming")
+        assert client.command(SetSonar(window=(2, 4)), 30).refusal is None
+        assert client.command(SetSonar(in_control=False), 30).refusal is None
+        report("released")
+        with closing(Controller(SimpleNamespace(address="127.0.0.1", model=3000), desk.settings, 9)):
+            assert "not in control" in client.command(SetSonar(gain_db=3), 30).refusal
+            time.sleep(1.2)  # for a beacon to say that it is busy
+            assert client.command(SetSonar(in_control=True), 30).refusal is None
+            assert report("busy").wants_control
+            assert client.command(SetSonar(in_control=False), 30).refusal is None
+        report("released")
+        sonar.kill()
+        until(client, lambda each: not each.sonar)
+        sonar = desk.start("sonar", "--control", "--no-record")
+        report("released")
+        later = [until(client, bool)[-1].sonar for _ in range(6)]
+        assert {(each.state, each.frames, each.window) for each in later} == {("released", 0, (2, 4))}
+        sonar.terminate()
+        sonar.wait()
+        desk.start("sonar", "--control", "--no-record")
+        assert report("streaming").window == (1.5, 5)
+
+
 def test_it_waits_for_the_sonar_and_comes_back_after_a_reboot(desk, recording):
     desk.start("sonar", "--control", "--no-record")
     desk.state("searching")

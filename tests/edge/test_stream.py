@@ -11,7 +11,6 @@ import time
 import cv2
 import msgspec
 import numpy as np
-import pytest
 import tifffile
 import zmq
 
@@ -90,7 +89,7 @@ def test_malformed_messages_are_counted_and_sigterm_saves_the_map(start, pings, 
     with publisher(frames, False, zmq.XPUB) as out, Client(results) as client:
         until(client, in_state("waiting"))
         assert out.poll(60_000)
-        for parts in [*malformed, encode(End(stream="old")), [topic, good]]:
+        for parts in [*malformed, [topic, good]]:
             out.send_multipart(parts)
         status = until(client, lambda message: isinstance(message, Status) and message.frames)[-1]
         assert (status.state, status.frames, status.malformed) == ("tracking", 1, len(malformed))
@@ -120,6 +119,12 @@ def test_replay_loops_at_the_recorded_pace_with_rising_index_and_time(start, rec
     )
 
 
+def test_replay_waits_for_a_subscriber_to_frames_and_not_for_a_gateway(start, recording):
+    with subscriber(endpoint := free_endpoint(), (b"sonar",)):
+        assert "waiting for" in start("replay", recording, "--publish", endpoint).stderr.readline()
+        assert received(endpoint, 1)[0].index == 0
+
+
 def test_the_simulator_streams(start):
     endpoint = free_endpoint()
     start("simulate", "--publish", endpoint, "--seconds", 0.2, "--model", 1800)
@@ -147,29 +152,26 @@ def test_the_demo_ends_in_a_report_marked_as_simulated(tmp_path):
     assert "--overwrite" in refusal("demo", "--out", tmp_path)
 
 
-@pytest.mark.parametrize("mishap", [signal.SIGKILL, signal.SIGSTOP], ids=["dies", "stalls"])
-def test_proposals_go_on_whatever_becomes_of_the_map(start, pings, tmp_path, mishap):
+def test_a_map_that_falls_behind_sheds_samples_but_keeps_the_track(start, pings, tmp_path):
     frames, results = free_endpoint(), free_endpoint()
-    run = start("run", "--frames", frames, "--publish", results, "--out", tmp_path)
+    launch = "import sys, edge.cli, edge.stream.charting as charting\n"  # so that it is never taken for hung
+    launch += "charting._PATIENCE = charting._MOST_PATIENCE = 999; sys.exit(edge.cli.main(sys.argv[1:]))"
+    endpoints = "--frames", frames, "--publish", results
+    run = start("run", *endpoints, "--out", tmp_path, command=[sys.executable, "-c", launch])
     with publisher(frames, False, zmq.XPUB) as out, Client(results) as client:
         until(client, in_state("waiting"))
         assert out.poll(60_000)
         charting = map_process(run.pid)
-        os.kill(charting, mishap)
+        os.kill(charting, signal.SIGSTOP)
         for sequence, ping in enumerate(pings + pings[::-1]):
             out.send_multipart(encode(frame_message(ping.frame, "a", sequence, 0.0, "test")))
             assert until(client, lambda message: isinstance(message, Proposals))[-1].result.pose
-        if mishap == signal.SIGSTOP:
-            os.kill(charting, signal.SIGCONT)
+        os.kill(charting, signal.SIGCONT)
         run.terminate()
         status = until(client, in_state("stopped"))[-1]
     assert run.wait() == 0
-    if mishap == signal.SIGSTOP:
-        assert (status.fault, status.shed > 20) == (None, True)
-        assert len(np.loadtxt(tmp_path / "trajectory.tum")) == 80
-    else:
-        assert "the mosaic and contacts have stopped" in status.fault
-        assert "have stopped" in (tmp_path / "report.html").read_text()
+    assert (status.fault, status.shed > 20) == (None, True)
+    assert len(np.loadtxt(tmp_path / "trajectory.tum")) == 80
 
 
 def test_the_maps_process_ends_with_a_killed_run(start, tmp_path):

@@ -47,7 +47,10 @@ export class Contacts {
     };
     for (const button of card.querySelectorAll("[data-verdict]")) {
       const { verdict } = button.dataset;
-      button.onclick = () => this.onEdit(id, { verdict: this.all.get(id).verdict === verdict ? "open" : verdict });
+      button.onclick = () => {
+        const { verdict: before, conflict } = this.all.get(id); // a second click undoes, unless it settles a conflict
+        this.onEdit(id, { verdict: before === verdict && !conflict ? "open" : verdict });
+      };
     }
     let next = list.firstElementChild;
     while (next && Number(next.dataset.id) > id) next = next.nextElementSibling;
@@ -56,10 +59,11 @@ export class Contacts {
     return card;
   }
 
-  #fill(card, { id, x, y, segment, size, confidence, sightings, label, verdict, chip }) {
+  #fill(card, { id, x, y, segment, size, confidence, sightings, label, verdict, conflict, chip }) {
     const input = card.querySelector("input"), image = card.querySelector("img");
     const seen = sightings ? `${size.toFixed(2)} m across, score ${confidence.toFixed(2)}` : "added by the operator";
     card.querySelector(".facts").textContent = `x ${x.toFixed(2)}, y ${y.toFixed(2)} in seg. ${segment}\n${seen}`;
+    Object.assign(card.querySelector(".conflict"), { textContent: conflict ?? "", hidden: !conflict });
     if (document.activeElement !== input) input.value = label ?? "";
     image.loading = "lazy";
     if (chip && image.dataset.chip !== String(chip)) image.src = `contacts/${id}.png?${(image.dataset.chip = chip)}`;

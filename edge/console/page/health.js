@@ -2,6 +2,7 @@
 
 const $ = (id) => document.getElementById(id);
 const STALE_STATUS = 2.5, STALE_FRAME = 2;
+const times = (count) => (count === 1 ? "once" : `${count} times`);
 
 export function soundAlarm(text) {
   $("alarm").hidden = !text;
@@ -12,15 +13,16 @@ export function soundAlarm(text) {
 
 /** Returns whether the latest frame is fresh. */
 export function showHealth(state) {
-  const alarm = state.live ? alarmFor(state) : "", { status, ages, result } = state;
+  const alarm = state.live ? alarmFor(state) : "", { status, sonar, ages, result } = state;
   soundAlarm(alarm);
-  const { sonar, health } = status ?? {}, heats = Object.values(health?.celsius ?? {});
+  const health = status?.health, heats = Object.values(health?.celsius ?? {});
   const warnings = [
     status?.fault,
     ...(sonar?.notes ?? []),
     health?.throttled && "The board is throttled",
     status?.shedding.length && `Overload: leaving out the ${status.shedding.join(" and the ")}`,
-    state.restarts && `The vehicle has restarted ${state.restarts === 1 ? "once" : `${state.restarts} times`}`,
+    status?.map_restarts && `The map's process has failed ${times(status.map_restarts)}`,
+    state.restarts && `The vehicle has restarted ${times(state.restarts)}`,
   ];
   $("warning").textContent = warnings.filter(Boolean).join(" · ");
   $("warning").hidden = !$("warning").textContent;
@@ -41,7 +43,8 @@ export function showHealth(state) {
   return state.live && !alarm;
 }
 
-function alarmFor({ status, ages }) {
+function alarmFor({ status, sonar, ages }) {
+  if (!status && sonar) return `NO DATA: the vehicle's run has not started. Its sonar is ${sonar.state}.`;
   if (!status) return "NO DATA: nothing from the vehicle yet. Check the address and the key.";
   if (status.state === "stopped") return "STOPPED: the vehicle's run has ended";
   if (ages.status > STALE_STATUS) return `STALE: nothing from the vehicle for ${ages.status.toFixed(0)} s`;

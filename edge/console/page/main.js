@@ -71,7 +71,7 @@ function show(state) {
     $("threshold").value = $("threshold-value").value = state.status.threshold.toFixed(2);
     $("most").value = state.status.max_proposals;
   }
-  showSonar(state.status?.sonar);
+  showSonar(state.sonar);
   const fresh = showHealth(state);
   contacts.update(state.contacts);
   chart.update(state, fresh);

@@ -164,7 +164,12 @@ export class Chart {
     if (mosaic) this.#drawTiles(pen, mosaic.pitch, width, height);
     pen.lineWidth = 1.5;
     const parts = [...this.track.values()].filter((part) => part.segment === this.#segment).sort((a, b) => a.part - b.part);
-    line(pen, parts.flatMap((part) => part.points).map(this.#at), BLUE);
+    const stretches = [];
+    parts.forEach(({ part, points, continues }, at) => {
+      if (!continues || parts[at - 1]?.part !== part - 1) stretches.push([]);
+      stretches.at(-1).push(...points);
+    });
+    for (const points of stretches) line(pen, points.map(this.#at), BLUE);
     if (here) {
       line(pen, footprint.map(this.#at), INK, true);
       this.#ring(pen, [here.x, here.y], 4, INK);

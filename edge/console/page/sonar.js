@@ -13,12 +13,12 @@ export function sonarForm(order) {
     await order({ window, gain_db: gain.valueAsNumber, frequency: frequency.value || null }, "Sent to the sonar");
     editing = false;
   };
-  hold.onclick = () => order({ in_control: released }, released ? "Taking control" : "The sonar is free");
+  hold.onclick = () => order({ in_control: released }, released ? "Taking control once the sonar is free" : "The vehicle leaves the sonar alone");
   return (sonar) => {
     form.hidden = !sonar;
     if (!sonar) return;
-    released = !sonar.in_control;
-    hold.textContent = released ? "Take control" : "Let go";
+    released = !(sonar.in_control || sonar.wants_control);
+    hold.textContent = released ? "Take control" : sonar.in_control ? "Let go" : "Cancel taking control";
     if (editing) return;
     [near.value, far.value] = sonar.window ?? ["", ""];
     [gain.value, frequency.value] = [sonar.gain_db ?? "", ""];

@@ -1,0 +1,136 @@
+"""Carrying the operator's review from one survey of a recording to a new survey of the same recording.
+
+Two surveys share no coordinates, but they share frames. So each reviewed contact is taken into the frame
+that saw it best, as a range and a bearing, and from there onto the new map.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.contacts.book import GATE
+from edge.frame import Frame
+from edge.ground import Ground
+from edge.mapping.edits import Edit
+from edge.mapping.patch import Patch
+from edge.mapping.recognise import patch_texture
+from edge.mapping.roll import Roll
+from edge.mapping.survey_file import SurveyFile
+from edge.pose import Pose
+from edge.results import Contact
+from edge.stages.register import refine
+from edge.stages.texture import texture
+
+_SAME_FRAME = 0.25  # real frames correlate with their own patches by over 0.45, and with others by under 0.1
+_VIEW_MIDDLE = 0.7  # in far ranges
+
+
+class Carried(NamedTuple):
+    reviewed: int  # contacts of the earlier survey
+    carried: int
+    not_found: int  # of those carried: the detector's, which the new survey lacked and now keeps as they were
+
+
+class _Look(NamedTuple):
+    """A frame in one of the surveys."""
+
+    frame: Frame
+    patch: Patch
+    pose: Pose  # in the patch's segment
+
+
+def carry_over(
+    earlier: SurveyFile, new: SurveyFile, frames: Iterable[tuple[Frame, Frame]], mirrored: bool
+) -> Carried:
+    """`frames` has each frame of the input twice: under the earlier survey's settings, and the new one's.
+
+    `mirrored` says that they differ on which way up the sonar was.
+    """
+    old_roll, roll = Roll(earlier), Roll(new)
+    reviewed = [each for each in old_roll.listed() if old_roll.edits(each) or not each.sightings]
+    best = _best_looks(reviewed, earlier, new, frames)
+    borne_out = [(reviewed[at], *looks) for at, looks in sorted(best.items()) if _is_in(looks[0], earlier)]
+    if 2 * len(borne_out) <= len(best):  # another recording, whose frames only have the same times
+        return Carried(len(reviewed), 0, 0)
+    found, not_found = roll.listed(), 0
+    edits: dict[Contact, list[Edit]] = defaultdict(list)
+    for contact, before, after in borne_out:
+        moved = _moved(contact, before, after, mirrored)
+        if not (contact.sightings and (heir := _contact_at(moved, found))):
+            heir, not_found = replace(moved, id=next(roll.numbers)), not_found + bool(contact.sightings)
+        if not contact.sightings:
+            roll.pin(heir.id, after.patch, heir.x, heir.y)
+        edits[heir] += old_roll.edits(contact)
+    for heir, own in edits.items():
+        roll.adopt(heir, own)
+    new.commit()
+    return Carried(len(reviewed), len(borne_out), not_found)
+
+
+def _best_looks(
+    contacts: list[Contact], earlier: SurveyFile, new: SurveyFile, frames: Iterable[tuple[Frame, Frame]]
+) -> dict[int, tuple[_Look, _Look]]:
+    """By each contact's place in the list: the frame of both surveys that has it nearest to its middle."""
+    old_poses, new_poses, best = _poses_by_time(earlier), _poses_by_time(new), {}
+    rows = [(each.segment, each.x, each.y, *_when_seen(each)) for each in contacts]
+    segments, x, y, first, last = np.reshape(rows, (-1, 5)).T
+    nearest = np.full(len(contacts), np.inf)
+    for old_frame, new_frame in frames:
+        if (time := old_frame.time) not in old_poses or new_frame.time not in new_poses:
+            continue
+        before, after = _Look(old_frame, *old_poses[time]), _Look(new_frame, *new_poses[new_frame.time])
+        middle = before.pose @ Pose(_VIEW_MIDDLE * before.patch.far)
+        distances = np.hypot(x - middle.x, y - middle.y)
+        # Of frames that share a time, the last is the one whose poses were kept.
+        better = (
+            (segments == before.patch.segment) & (first <= time) & (time <= last) & (distances <= nearest)
+        )
+        nearest[better] = distances[better]
+        best.update(dict.fromkeys(np.flatnonzero(better).tolist(), (before, after)))
+    return best
+
+
+def _when_seen(contact: Contact) -> tuple[float, float]:
+    if not contact.sightings:
+        return -math.inf, math.inf
+    return min(contact.first_time, contact.last_time), max(contact.first_time, contact.last_time)
+
+
+def _poses_by_time(survey: SurveyFile) -> dict[float, tuple[Patch, Pose]]:
+    patches = survey.patches()
+    waypoints = (each for segment in survey.segments() for each in survey.waypoints(segment.number))
+    return {waypoint.time: (patches[patch], waypoint.pose) for patch, waypoint in waypoints}
+
+
+def _is_in(look: _Look, survey: SurveyFile) -> bool:
+    """Whether the survey's picture shows this very frame. Times cannot tell: pictures all start from 0."""
+    painted = patch_texture(look.patch, survey.picture(look.patch.number))
+    return (
+        refine(painted, texture(look.frame), look.patch.pose.inverse() @ look.pose).correlation > _SAME_FRAME
+    )
+
+
+def _moved(contact: Contact, before: _Look, after: _Look, mirrored: bool) -> Contact:
+    scale, side = after.frame.geometry.range_end / before.frame.geometry.range_end, -1 if mirrored else 1
+    place = before.pose.inverse().apply(np.array([contact.x, contact.y]))
+    if place[0] > 0:
+        slant, bearing = Ground.under(before.frame).looks(place)
+        place = Ground.under(after.frame).places(scale * slant, side * bearing)
+    else:  # the operator can add a contact where the sonar never looked
+        place = scale * place * (1, side)
+    x, y = after.pose.apply(place).round(3).tolist()
+    size = round(scale * contact.size, 3)
+    return replace(contact, segment=after.patch.segment, x=x, y=y, size=size, absorbed=())
+
+
+def _contact_at(place: Contact, contacts: list[Contact]) -> Contact | None:
+    def distance(other: Contact) -> float:
+        return math.hypot(other.x - place.x, other.y - place.y)
+
+    own = (each for each in contacts if each.segment == place.segment)
+    near = (each for each in own if distance(each) <= GATE * max(each.size, place.size))
+    return min(near, key=distance, default=None)

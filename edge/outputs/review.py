@@ -1,0 +1,65 @@
+"""What `process --overwrite` does with a reviewed survey that has been set aside."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import takewhile
+from pathlib import Path
+
+from edge.config import Settings
+from edge.errors import UserError
+from edge.frame import Frame
+from edge.mapping.carry_over import Carried, carry_over
+from edge.mapping.database import NAME
+from edge.mapping.survey_file import SurveyFile
+from edge.mounting import mounted
+from edge.outputs.account import Account
+from edge.outputs.earlier import discard
+from edge.outputs.folder import OutputFolder
+from edge.sources import Source, open_source
+from edge.stopping import Stop
+from edge.terminal import printable, with_progress
+
+
+def take_over_review(folder: OutputFolder, source: Source, settings: Settings, stop: Stop) -> dict[str, str]:
+    """Carry over what can be, into the folder's finished survey. Returns the summary's row on that."""
+    if not (aside := folder.review):
+        return {}
+    kept = f"The earlier survey is kept in {printable(str(aside))}"
+    try:
+        reviewed, carried, not_found = _carried(aside, folder, source, settings, stop)
+    except KeyboardInterrupt:
+        return {"Review": f"not carried over, until `process --overwrite` runs to its end. {kept}"}
+    except (UserError, sqlite3.DatabaseError, ValueError) as error:
+        return {"Review": f"not carried over: {printable(str(error))}. {kept}"}
+    if not carried:
+        return {"Review": f"not carried over, as it is of another input. {kept}"}
+    words = f"carried over for {carried} of {reviewed} contacts"
+    words += f"; {not_found} that this run did not find are kept as they were" * bool(not_found)
+    if carried < reviewed or not folder.set_aside:
+        return {"Review": f"{words}. {kept}"}
+    discard(aside)
+    return {"Review": f"{words}, so {aside.name} is removed"}
+
+
+def _carried(aside: Path, folder: OutputFolder, source: Source, settings: Settings, stop: Stop) -> Carried:
+    with closing(SurveyFile(aside / NAME)) as earlier, closing(SurveyFile(folder.survey_path)) as new:
+        account: Account = earlier.note("account", Account)
+        mirrored = account.settings.mounting.upside_down != settings.mounting.upside_down
+        return carry_over(earlier, new, _frame_pairs(source, account, settings, stop), mirrored)
+
+
+def _frame_pairs(
+    source: Source, earlier: Account, settings: Settings, stop: Stop
+) -> Iterator[tuple[Frame, Frame]]:
+    frames, pictures = with_progress(source, source.expected_frames, "review"), earlier.settings.pictures
+    pairs = (
+        ((frame, frame) for frame in frames)
+        if pictures == settings.pictures
+        else zip(open_source(source.path, pictures), frames, strict=False)
+    )
+    # Two clips from a fixed sonar have the same times and the same ground, so pictures go by name too.
+    for before, after in takewhile(lambda pair: not pair[0].pixels or source.name == earlier.title, pairs):
+        if stop.requested:
+            raise KeyboardInterrupt
+        yield mounted(before, earlier.settings.mounting), mounted(after, settings.mounting)
