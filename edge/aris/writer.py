@@ -1,6 +1,7 @@
 """Writing `.aris` recordings."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,18 @@ from edge.aris.header import FILE_HEADER, HEADER_SIZE, VERSION, read_fields, wit
 
 
 class RecordingWriter:
-    """Appends frames of one shape to a new file. It never replaces a file."""
+    """Appends frames of one shape to a new file. It never replaces a file.
+
+    The file header's `FrameCount` rises after each frame is whole, as the vendor's tools expect.
+    """
 
     def __init__(self, path: Path, file_header: bytes = bytes(HEADER_SIZE)) -> None:
-        self._file = path.open("xb")
+        self._file = path.open("xb", buffering=0)  # a buffer would keep what a failed write left over
         self._file_header = file_header
-        self.frame_count = 0
+        self.frame_count = self._frame_bytes = 0
 
     def write(self, header: bytes, samples: np.ndarray) -> None:
+        """If it fails, the file keeps its whole frames and no part of this one."""
         if self.frame_count == 0:
             self._file_header = with_fields(
                 self._file_header,
@@ -26,22 +31,34 @@ class RecordingWriter:
                 NumRawBeams=samples.shape[1],
                 SN=read_fields(header)["SonarSerialNumber"],
             )
-            self._file.write(self._file_header)
-        self._file.write(with_fields(header, ReorderedSamples=1))
-        self._file.write(samples.tobytes())
-        self._file.flush()  # for whoever follows the file
+            self._write_file_header()
+        start, frame = self.size, with_fields(header, ReorderedSamples=1) + samples.tobytes()
+        try:
+            self._write_at(start, frame)
+        except BaseException:
+            with suppress(OSError):
+                self._file.truncate(start)
+            raise
+        self._frame_bytes += len(frame)
         self.frame_count += 1
+        self._write_file_header()
 
     @property
     def size(self) -> int:
-        return self._file.tell()
+        return HEADER_SIZE + self._frame_bytes
 
     def sync(self) -> None:
         os.fdatasync(self._file.fileno())
 
     def close(self) -> None:
         with self._file:
-            self._file.seek(0)
-            self._file.write(with_fields(self._file_header, FILE_HEADER, FrameCount=self.frame_count))
-            self._file.flush()
+            self._write_file_header()
             self.sync()
+
+    def _write_file_header(self) -> None:
+        self._write_at(0, with_fields(self._file_header, FILE_HEADER, FrameCount=self.frame_count))
+
+    def _write_at(self, offset: int, data: bytes) -> None:
+        while data:  # a disk that is filling up takes only a part
+            written = os.pwrite(self._file.fileno(), data, offset)
+            offset, data = offset + written, data[written:]

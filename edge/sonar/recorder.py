@@ -107,5 +107,5 @@ class Recorder:
     def _end_file(self) -> None:
         writer, self._writer, self.file = self._writer, None, None
         if writer:
-            with suppress(OSError):  # a reader does not need the count that closing writes
+            with suppress(OSError):  # its frames and their count are written already
                 writer.close()

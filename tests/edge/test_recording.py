@@ -1,3 +1,5 @@
+import resource
+import struct
 from contextlib import closing
 
 import numpy as np
@@ -50,6 +52,39 @@ def test_what_is_written_reads_back(path, whole):
     assert_intact(frames, [0, 1, 2, 3, 4, 5])
     assert (source.damaged, source.warnings) == (0, [])
     assert read_fields(whole, FILE_HEADER)["FrameCount"] == 6
+
+
+def stated_count(path):
+    return struct.unpack_from("<I", path.read_bytes(), 4)[0]
+
+
+@pytest.mark.parametrize("given_count", [0, 999])
+def test_the_frame_count_is_right_after_every_frame(tmp_path, whole, given_count):
+    file_header = with_fields(whole[:1024], FILE_HEADER, FrameCount=given_count)
+    with closing(RecordingWriter(path := tmp_path / "a.aris", file_header)) as writer:
+        for count, samples in enumerate(SAMPLES, start=1):
+            writer.write(whole[1024:2048], samples)
+            assert (stated_count(path), path.stat().st_size) == (count, 1024 + count * SIZE)
+
+
+@pytest.mark.parametrize("before", [0, 2])
+@pytest.mark.parametrize("room", [0, 500, SIZE - 1])
+def test_a_write_that_fails_part_way_is_not_counted_and_leaves_nothing(tmp_path, whole, before, room):
+    file_header = with_fields(whole[:1024], FILE_HEADER, FrameCount=999)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with closing(RecordingWriter(path := tmp_path / "a.aris", file_header)) as writer:
+        for at, samples in enumerate(SAMPLES):
+            header = whole[1024 + at * SIZE :][:1024]
+            if at == before:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (1024 + before * SIZE + room, limits[1]))
+                try:
+                    with pytest.raises(OSError, match="too large"):
+                        writer.write(header, samples)
+                finally:
+                    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+                assert (stated_count(path), path.stat().st_size) == (before, 1024 + before * SIZE)
+            writer.write(header, samples)
+    assert path.read_bytes() == whole
 
 
 def test_the_file_headers_counts_are_not_believed(path, whole):
