@@ -3,28 +3,84 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from edge.aris.beams import BEAMS_BY_PING_MODE
 from edge.config import SonarSettings
 from edge.sonar.protocol import SALINITIES
 
+# The protocol's limits. Each model has tighter ones.
 DELAY_US, PERIOD_US, SAMPLES, PULSE_US = (930, 60_000), (4, 100), (128, 4096), (5, 80)
 SHORTEST_CYCLE_US, CYCLE_MARGIN_US = 1802, 360
-_PULSE_US_A_SECOND = 240  # the most of the vendor's examples. A sonar caps the energy that it sends.
+_RATE_MARGIN_US = 420  # the vendor's rule for the frame rate allows a ping more than its cycle must have
+
+
+class Band(NamedTuple):
+    """The pulses of one of a model's two frequencies."""
+
+    pulse_us: tuple[int, int]
+    pulse_us_a_metre: float  # of far range
 
 
 class Model(NamedTuple):
+    """The vendor's limits for one model of sonar."""
+
     ping_modes: dict[int, int]  # by beam count
     window: tuple[float, float]  # this and the gain are the vendor's example
     gain_db: float
-    pulse_us_a_metre: float
     high_frequency_range: float
+    longest_delay_us: int
+    longest_period_us: int
     longest_cycle_us: int
+    high: Band
+    low: Band
+    pulse_us_a_second: int
+    frame_period_factors: tuple[float, float]  # at the shortest sample period, and at any other
+
+    def band(self, high_frequency: bool) -> Band:
+        return self.high if high_frequency else self.low
 
 
 MODELS = {
-    3000: Model({128: 9, 64: 6}, (1.5, 5.0), 12, 2.0, 5, 40_000),
-    1800: Model({96: 3, 48: 1}, (1.5, 7.5), 18, 1.5, 15, 80_000),
-    1200: Model({48: 1}, (4.0, 24.0), 20, 1.0, 25, 150_000),
+    3000: Model(
+        ping_modes={128: 9, 64: 6},
+        window=(1.5, 5.0),
+        gain_db=12,
+        high_frequency_range=5,
+        longest_delay_us=18_000,
+        longest_period_us=26,
+        longest_cycle_us=40_000,
+        high=Band((6, 16), 2.0),
+        low=Band((6, 24), 1.5),
+        pulse_us_a_second=240,
+        frame_period_factors=(1.08, 1.03),
+    ),
+    1800: Model(
+        ping_modes={96: 3, 48: 1},
+        window=(1.5, 7.5),
+        gain_db=18,
+        high_frequency_range=15,
+        longest_delay_us=36_000,
+        longest_period_us=32,
+        longest_cycle_us=80_000,
+        high=Band((6, 24), 1.5),
+        low=Band((6, 40), 1.0),
+        pulse_us_a_second=300,
+        frame_period_factors=(1.08, 1.03),
+    ),
+    1200: Model(
+        ping_modes={48: 1},
+        window=(4.0, 24.0),
+        gain_db=20,
+        high_frequency_range=25,
+        longest_delay_us=60_000,
+        longest_period_us=40,
+        longest_cycle_us=150_000,
+        high=Band((8, 60), 1.0),
+        low=Band((8, 80), 1.0),
+        pulse_us_a_second=400,
+        frame_period_factors=(1.02, 1.02),
+    ),
 }
 
 
@@ -56,34 +112,49 @@ def acoustics_for(settings: SonarSettings, number: int) -> Acoustics:
     model, (near, far), us_a_metre = MODELS[number], window_of(settings, number), 2e6 / sound_speed(settings)
     if (beams := settings.beams or max(model.ping_modes)) not in model.ping_modes:
         raise ValueError(f"an ARIS {number} has {' or '.join(map(str, model.ping_modes))} beams, not {beams}")
-    if near * us_a_metre > DELAY_US[1]:
+    if near * us_a_metre > model.longest_delay_us:
         raise ValueError(
-            f"a window starts at {math.floor(DELAY_US[1] / us_a_metre)} m at most, not at {near:g} m"
+            f"an ARIS {number}'s window starts at {math.floor(model.longest_delay_us / us_a_metre)} m at "
+            f"most, not at {near:g} m: its longest start delay is {model.longest_delay_us} µs"
         )
-    delay, span = _within(round(near * us_a_metre), DELAY_US), (far - near) * us_a_metre
-    period = _within(max(round(span / settings.samples), math.ceil(span / SAMPLES[1])), PERIOD_US)
+    delay, span = max(round(near * us_a_metre), DELAY_US[0]), (far - near) * us_a_metre
+    wanted_period = max(round(span / settings.samples), math.ceil(span / SAMPLES[1]))
+    period = _within(wanted_period, (PERIOD_US[0], model.longest_period_us))
     samples = _within(round(span / period), SAMPLES)
-    cycle = max(delay + period * samples + CYCLE_MARGIN_US, SHORTEST_CYCLE_US)
+    cycle = shortest_cycle_us(delay, period, samples)
     if cycle > model.longest_cycle_us:
-        furthest = (model.longest_cycle_us - CYCLE_MARGIN_US - period) / us_a_metre
-        raise ValueError(f"an ARIS {number} sees to {math.floor(furthest)} m at most, not to {far:g} m")
-    fastest = highest_rate(model, period, samples, cycle, model.ping_modes[beams])
+        furthest = (model.longest_cycle_us - CYCLE_MARGIN_US - model.longest_period_us) / us_a_metre
+        raise ValueError(
+            f"an ARIS {number} sees to {math.floor(furthest)} m at most, not to {far:g} m: "
+            f"its longest cycle is {model.longest_cycle_us} µs"
+        )
+    fastest = highest_rate(model, delay, period, samples, model.ping_modes[beams])
     rate = min(settings.frame_rate, math.floor(fastest * 10) / 10)
-    pulse = _within(min(round(far * model.pulse_us_a_metre), int(_PULSE_US_A_SECOND / rate)), PULSE_US)
     high = far <= model.high_frequency_range if settings.frequency == "auto" else settings.frequency == "high"
+    pulse = allowed_pulse_us(model, high, rate, round(far * model.band(high).pulse_us_a_metre))
     gain = model.gain_db if settings.gain_db is None else settings.gain_db
     return Acoustics(rate, samples, delay, cycle, period, pulse, model.ping_modes[beams], high, gain)
 
 
-def highest_rate(model: Model, period_us: int, samples: int, cycle_us: int, ping_mode: int) -> float:
-    """After each ping the sonar needs a rest, which the vendor has measured."""
-    rest = (
-        0.7 * samples
-        + 0.7 * max(samples - 2000, 0)
-        + 3000 / period_us * (period_us < 7)
-        + 400 * (period_us == 4)
-    )
-    return 1e6 / (min(cycle_us + int(rest), model.longest_cycle_us) * BEAMS_BY_PING_MODE[ping_mode] // 16)
+def shortest_cycle_us(delay_us: int, period_us: int, samples: int) -> int:
+    return max(delay_us + period_us * samples + CYCLE_MARGIN_US, SHORTEST_CYCLE_US)
+
+
+def highest_rate(model: Model, delay_us: int, period_us: int, samples: int, ping_mode: int) -> float:
+    """The most frames a second, given the rest that the sonar needs after each ping."""
+    factor = model.frame_period_factors[period_us > PERIOD_US[0]]
+    return 1e6 / (pings_a_frame(ping_mode) * (delay_us + period_us * samples + _RATE_MARGIN_US) * factor)
+
+
+def pings_a_frame(ping_mode: int) -> int:
+    return BEAMS_BY_PING_MODE[ping_mode] // 16
+
+
+def allowed_pulse_us(model: Model, high_frequency: bool, frame_rate: float, wanted_us: int) -> int:
+    """The pulse nearest to the wanted one that keeps to the frequency's limits, and to the energy's."""
+    sent_rate = float(np.float32(frame_rate))  # as the sonar gets it, which can be a shade higher
+    longest = int(model.pulse_us_a_second / sent_rate)
+    return _within(min(wanted_us, longest), model.band(high_frequency).pulse_us)
 
 
 def _within(value: int, limits: tuple[int, int]) -> int:

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from itertools import count, pairwise
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from edge.aris.beams import BEAMS_BY_PING_MODE, acquisition_order
+from edge.aris.beams import acquisition_order
 from edge.aris.header import SYSTEM_TYPES, with_fields
 from edge.errors import UserError
 from edge.frame import Frame
@@ -25,7 +26,6 @@ Film = Callable[[Any], Frame | None]  # the next frame, under these acoustic set
 _PACKET, _HEADER_SENT = 1400, 744  # bytes of data, and of the header, which ends where its padding starts
 _PING_PATIENCE = 5.0
 _LONGEST_COMMAND = 4096
-_PULSE_US_A_SECOND = 300
 _TEMPERATURE_LIMIT = 80.0
 
 
@@ -140,27 +140,20 @@ class Emulator:
         elif said.type == COMMANDS["acoustics"][0]:
             wanted, verdict = said.acoustics, "InvalidSettings"
             if self._is_valid(wanted):
-                most = int(_PULSE_US_A_SECOND / wanted.frame_rate)
-                verdict = "ConstrainedSettings" if wanted.pulse_us > most else "AppliedSettings"
-                self._settings, wanted.pulse_us = wanted, min(wanted.pulse_us, most)
+                self._settings = self._constrained(wanted)
+                verdict = "AppliedSettings" if self._settings == wanted else "ConstrainedSettings"
                 self._next_frame = self._next_frame or time.monotonic()
             self._cookies[verdict] = wanted.cookie
 
     def _is_valid(self, wanted: Any) -> bool:
-        model, listening = (
-            acoustics.MODELS[self._sonar.model],
-            wanted.delay_us + wanted.period_us * wanted.samples,
-        )
-        cycle = (
-            max(listening + acoustics.CYCLE_MARGIN_US, acoustics.SHORTEST_CYCLE_US),
-            model.longest_cycle_us,
-        )
+        model = acoustics.MODELS[self._sonar.model]
+        shortest_cycle = acoustics.shortest_cycle_us(wanted.delay_us, wanted.period_us, wanted.samples)
         limited = (
-            (wanted.delay_us, acoustics.DELAY_US),
-            (wanted.period_us, acoustics.PERIOD_US),
+            (wanted.delay_us, (acoustics.DELAY_US[0], model.longest_delay_us)),
+            (wanted.period_us, (acoustics.PERIOD_US[0], model.longest_period_us)),
             (wanted.samples, acoustics.SAMPLES),
             (wanted.pulse_us, acoustics.PULSE_US),
-            (wanted.cycle_us, cycle),
+            (wanted.cycle_us, (shortest_cycle, model.longest_cycle_us)),
             (wanted.frame_rate, (1, 15)),
             (wanted.gain_db, (0, 24)),
         )
@@ -168,8 +161,16 @@ class Emulator:
             wanted.cookie > 0
             and wanted.ping_mode in model.ping_modes.values()
             and all(least <= value <= most for value, (least, most) in limited)
-            and 1e6 / wanted.frame_rate > wanted.cycle_us * BEAMS_BY_PING_MODE[wanted.ping_mode] / 16
+            and 1e6 / wanted.frame_rate > wanted.cycle_us * acoustics.pings_a_frame(wanted.ping_mode)
         )
+
+    def _constrained(self, wanted: Any) -> Any:
+        """Valid settings, with their frame rate and pulse brought within the model's limits."""
+        model, used = acoustics.MODELS[self._sonar.model], copy(wanted)
+        fastest = acoustics.highest_rate(model, used.delay_us, used.period_us, used.samples, used.ping_mode)
+        used.frame_rate = min(used.frame_rate, fastest)
+        used.pulse_us = acoustics.allowed_pulse_us(model, used.high_frequency, used.frame_rate, used.pulse_us)
+        return used
 
     def _send_frame(self, frame: Frame) -> None:
         assert frame.header and self._receiver

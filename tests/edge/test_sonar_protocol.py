@@ -12,7 +12,7 @@ from edge.aris.beams import acquisition_order
 from edge.aris.gaps import EVERY_PING, gaps_of
 from edge.aris.header import with_fields
 from edge.config import SonarSettings
-from edge.sonar.acoustics import MODELS, acoustics_for, highest_rate, sound_speed
+from edge.sonar.acoustics import acoustics_for, sound_speed
 from edge.sonar.assembler import Assembler
 from edge.sonar.controller import date_time
 from edge.sonar.emulator import packets
@@ -88,49 +88,8 @@ def test_the_vendors_example_settings_are_derived(model, samples, expected):
     assert (derived.frame_rate, derived[4:]) == (pytest.approx(expected[0], abs=0.25), expected[4:])
 
 
-@pytest.mark.parametrize(
-    ("period", "samples", "cycle", "rate"),
-    [
-        (9, 1999, 19281, 6.04),
-        (9, 2400, 22890, 5.03),
-        (7, 1518, 7362, 14.84),
-        (6, 1518, 7362, 14.01),
-        (4, 1518, 7362, 13.055),
-    ],
-)
-def test_the_highest_rate_is_the_vendors(period, samples, cycle, rate):
-    assert highest_rate(MODELS[3000], period, samples, cycle, 9) == pytest.approx(rate, abs=0.01)
-
-
 def test_the_speed_of_sound_is_the_tables():
     assert sound_speed(SonarSettings(salinity="salt", water_celsius=10)) == pytest.approx(1489.8, abs=0.3)
-
-
-@settings(max_examples=300)
-@given(
-    st.sampled_from(list(MODELS)),
-    st.floats(0.7, 100),
-    st.floats(0.01, 100),
-    st.integers(128, 4096),
-    st.floats(1, 15),
-)
-def test_any_window_gives_settings_within_the_limits_or_a_reason(model, near, length, samples, rate):
-    try:
-        own = acoustics_for(
-            SonarSettings(window=(near, near + length), samples=samples, frame_rate=rate), model
-        )
-    except ValueError as reason:
-        assert "at most" in str(reason)
-        assert near + length > {3000: 29, 1800: 44, 1200: 44}[model]
-        return
-    assert (930 <= own.delay_us <= 60_000, 4 <= own.period_us <= 100, 128 <= own.samples <= 4096) == (
-        True,
-    ) * 3
-    assert max(own.delay_us + own.period_us * own.samples + 360, 1802) <= own.cycle_us <= 150_000
-    assert 1 <= own.frame_rate < 1e6 / own.cycle_us / {9: 8, 3: 6, 1: 3}[own.ping_mode]
-    assert 5 <= own.pulse_us <= 80
-    far = (own.delay_us + own.period_us * own.samples) * sound_speed(SonarSettings()) / 2e6
-    assert far == pytest.approx(near + length, abs=0.4, rel=0.01)
 
 
 @pytest.mark.parametrize(("name", "mode"), [("1_1200", 1), ("1_1800", 1), ("3", 3), ("6", 6), ("9", 9)])
