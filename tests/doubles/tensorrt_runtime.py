@@ -1,7 +1,7 @@
 """Stands in for `tensorrt`. A plan is the ONNX graph itself, run literally on device memory's contents.
 
 `habits` makes one precision misbehave as real engines have been seen to: "nan" on bright images only,
-"wrong", "slow", or "unbuildable".
+"wrong", "slow", or "unbuildable". Its parser takes no normalisation operator, as 10.3's may not.
 """
 
 import itertools
@@ -17,9 +17,11 @@ from tests.doubles import cuda_driver
 
 __version__ = "11.0.0"
 NetworkDefinitionCreationFlag = SimpleNamespace(STRONGLY_TYPED=0)
-BuilderFlag = SimpleNamespace(INT8="int8", FP16="fp16")
+BuilderFlag = SimpleNamespace(INT8="int8", FP16="fp16", OBEY_PRECISION_CONSTRAINTS="obey")
+float32 = "float32"
 builds, habits = [], {}
 BRIGHT = 170  # the mean of an image's non-black pixels
+NORMALISATIONS = ("LayerNormalization", "InstanceNormalization", "GroupNormalization")
 _serial = itertools.count()
 
 
@@ -50,7 +52,11 @@ class Builder(Logger):
 
     def build_serialized_network(self, network, config):
         precision = _precision(onnx.load_from_string(network.graph))
-        builds.append(SimpleNamespace(precision=precision, typing=network.flags, flags=config.flags))
+        builds.append(
+            SimpleNamespace(
+                precision=precision, typing=network.flags, flags=config.flags, layers=network.layers
+            )
+        )
         # As with the real builder, no two plans are the same.
         header = f"{__version__} {next(_serial)} {time.time()}\n".encode()
         return None if habits.get(precision) == "unbuildable" else header + network.graph
@@ -61,8 +67,20 @@ class OnnxParser:
         self._network = network
 
     def parse(self, graph):
-        self._network.graph = graph
-        return True
+        network, nodes = self._network, onnx.load_from_string(graph).graph.node
+        network.graph, network.layers = graph, [_Layer(node) for node in nodes]
+        network.get_layer, network.num_layers = network.layers.__getitem__, len(nodes)
+        self.num_errors = sum(node.op_type in NORMALISATIONS for node in nodes)
+        return not self.num_errors
+
+    def get_error(self, number):
+        return SimpleNamespace(desc=lambda: "setComputePrecision is not allowed in a strongly typed network")
+
+
+class _Layer:
+    def __init__(self, node):
+        self.name, self.operator, self.precision, self.output_types = node.name, node.op_type, None, {}
+        self.set_output_type = self.output_types.__setitem__
 
 
 class Runtime(Logger):

@@ -18,7 +18,8 @@ import pytest
 from edge.config import Settings
 from edge.engines.precision import in_precision
 from edge.errors import UserError
-from edge.roles import DENOISER
+from edge.roles import DENOISER, MATCHER
+from edge.stages.fan import FAN_SHAPE
 from tests.doubles import stack
 
 PLAIN = {"str": str, "int": int, "SupportsInt": int, "buffer": bytes, "Buffer": bytes}
@@ -53,7 +54,7 @@ def import_bindings(folder):
 
 def result_type(method, arguments):
     """From the first of pybind11's documented signatures that takes these arguments."""
-    for parameters, result in re.findall(r"\(self: [\w.]+(.*)\) -> ([\w.:]+)", method.__doc__):
+    for parameters, result in re.findall(r"\((?:self|arg0): [\w.]+(.*)\) -> ([\w.:]+)", method.__doc__):
         declared = re.findall(r", \w+: ([\w.]+)([^,]*)", parameters)
         required = sum("=" not in rest for _, rest in declared)
         pairs = zip(arguments, (name.rpartition(".")[2] for name, _ in declared), strict=False)
@@ -70,13 +71,17 @@ def is_a(argument, name):
 
 class Instance:
     def __init__(self, kind):
-        self.kind = kind
+        vars(self)["kind"] = kind
+
+    def __setattr__(self, name, value):
+        called.add(f"{self.kind.__name__}.{name}")
+        result_type(getattr(self.kind, name).fset, (value,))
 
     def __getattr__(self, name):
         member = getattr(self.kind, name)
         called.add(f"{self.kind.__name__}.{name}")
         if isinstance(member, property):
-            return answers[result_type(member.fget, ()) if "self" in member.fget.__doc__ else "int"]
+            return answers[result_type(member.fget, ())]
 
         def call(*arguments):
             result = result_type(member, arguments)
@@ -101,7 +106,9 @@ with closing(gpu.GpuBackend()) as backend:
     for precision in ("int8", "fp16", "fp32"):
         engine = backend.load(in_precision(model, precision), (8, 8))
         engine.run(*(backend.buffer(64, kind).view((8, 8)) for kind in (np.uint8, np.float32)))
-    answers["bool"] = False
+    answers["str"] = "normalisation_sub"  # each layer's name
+    backend.load(MATCHER.model(Settings()), FAN_SHAPE)
+    answers["bool"], answers["str"] = False, "a reason"
     with pytest.raises(UserError, match=r"cannot read .*: a reason"):
         backend.load(model, (16, 16))
 with pytest.raises(TypeError):  # the check can fail

@@ -56,3 +56,4 @@ def test_our_calls_fit_the_real_bindings(release):
         "ParserError.desc",
     } < set(calls)
     assert ("IBuilderConfig.set_flag" in calls) == release.startswith("10.")
+    assert ({"ILayer.precision", "ILayer.set_output_type"} < set(calls)) == release.startswith("10.")
