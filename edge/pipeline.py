@@ -1,5 +1,6 @@
 """The per-frame pipeline that `run` and `process` share. It does no I/O."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from edge.aris.gaps import gaps_of
 from edge.config import Settings
 from edge.engines import Backend
 from edge.engines.model import Model
-from edge.frame import Frame
+from edge.frame import BEAM_COUNTS, Frame
 from edge.mounting import mounted
 from edge.rehearsal import rehearsal_frames
 from edge.results import UNCORRECTED, FrameResult, Placed, Placing, Proposal
@@ -45,7 +46,7 @@ class _Seen(NamedTuple):
     raw: Frame
     denoised: Frame
     proposals: list[Proposal]
-    heat_map: np.ndarray | None = None
+    heat_map: np.ndarray | None
 
 
 class Pipeline:
@@ -84,35 +85,55 @@ class Pipeline:
 
     def perceive(self, frame: Frame, placing: Placing = UNCORRECTED) -> Perception:
         """Everything that is published at once. `placing` is the survey's latest correction of the track."""
-        sight, frame = self._sights[0], mounted(frame, self.settings.mounting)
-        denoised = self._denoised(sight, frame)
-        tracking = self.backend.start(lambda: self._placed(denoised))
-        seen = _Seen(frame, denoised, self._proposals(sight, frame))
-        return self._perception(seen, tracking.result(), placing)
+        return self._perception(*self._seen_and_placed(frame, heat_map=False), placing)
 
     def perceive_each(
         self, frames: Iterable[Frame], placing: Callable[[], Placing], heat_maps: bool = False
     ) -> Iterator[Perception]:
-        """The same results, in order. Whole frames keep cores busier than parts of one do."""
-
-        def see(sight: _Sight, frame: Frame) -> _Seen:
-            frame = mounted(frame, self.settings.mounting)
-            denoised, proposals = self._denoised(sight, frame), self._proposals(sight, frame)
-            return _Seen(frame, denoised, proposals, sight.propose.heat_map() if heat_maps else None)
-
-        for seen in shared_out([partial(see, sight) for sight in self._sights], frames):
+        """The same results, in order. On a CPU, whole frames keep cores busier than parts of one do."""
+        if len(self._sights) == 1:
+            for frame in frames:
+                yield self._perception(*self._seen_and_placed(frame, heat_maps), placing())
+            return
+        for seen in shared_out([partial(self._seen, sight, heat_maps) for sight in self._sights], frames):
             yield self._perception(seen, self._placed(seen.denoised), placing())
 
     def break_track(self, first_stretch: int = 0) -> None:
         self._track.break_off(first_stretch)
 
-    def _denoised(self, sight: _Sight, frame: Frame) -> Frame:
-        with self.timings("denoise"):
-            return sight.denoise(frame)
+    def _seen_and_placed(self, frame: Frame, heat_map: bool) -> tuple[_Seen, Placed]:
+        """Proposing and tracking, side by side. A GPU works through its queue while this thread tracks."""
+        sight = self._sights[0]
+        frame, denoised = self._denoised(sight, frame)
+        tracking = self.backend.start(lambda: self._placed(denoised))
+        finish = self._queue_proposals(sight, frame, denoised, heat_map)
+        placed = tracking.result()
+        return finish(), placed
 
-    def _proposals(self, sight: _Sight, frame: Frame) -> list[Proposal]:
-        with self.timings("propose"):
-            return sight.propose(frame, sight.denoise.resident)
+    def _seen(self, sight: _Sight, heat_map: bool, frame: Frame) -> _Seen:
+        return self._queue_proposals(sight, *self._denoised(sight, frame), heat_map)()
+
+    def _denoised(self, sight: _Sight, frame: Frame) -> tuple[Frame, Frame]:
+        """The frame as an upright sonar would give it, raw and denoised."""
+        frame = mounted(frame, self.settings.mounting)
+        with self.timings("denoise"):
+            return frame, sight.denoise(frame)
+
+    def _queue_proposals(
+        self, sight: _Sight, frame: Frame, denoised: Frame, heat_map: bool
+    ) -> Callable[[], _Seen]:
+        """Their timing is that of the queuing and of the wait, without whatever is done in between."""
+        start = time.perf_counter()
+        collect = sight.propose.queue(frame, sight.denoise.resident)
+        queuing = time.perf_counter() - start
+
+        def finish() -> _Seen:
+            start = time.perf_counter()
+            proposals = collect()
+            self.timings.seconds["propose"].append(queuing + time.perf_counter() - start)
+            return _Seen(frame, denoised, proposals, sight.propose.heat_map() if heat_map else None)
+
+        return finish
 
     def _placed(self, denoised: Frame) -> Placed:
         with self.timings("register"):
@@ -140,8 +161,13 @@ class Pipeline:
         self.denoise.alarm.frames = self.propose.alarm.frames = 0
 
     def _warm_up(self) -> None:
-        """Compile or load every kernel now, so that the first real frame is as quick as the rest."""
+        """Compile or load every kernel and engine now, so that no real frame waits for one."""
         self._reset()
-        for frame in rehearsal_frames():
+        for frame in (frames := rehearsal_frames()):
             self.perceive(frame)
+        # The tracker calls on the matcher only when it is unsure, which depends on the denoiser.
+        self._match(*frames[:2])
+        # Each beam count has its own denoising engine, and CUDA loads an engine's code at its first run.
+        for beams in BEAM_COUNTS:
+            self.denoise.guide(frames[0].samples[:, :beams])
         self._reset()

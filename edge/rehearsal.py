@@ -8,7 +8,7 @@ from edge.frame import Frame, Geometry
 
 
 def rehearsal_frames() -> list[Frame]:
-    """A start, a match, and a loss."""
+    """A start, a match, and a loss. They have enough samples to be thinned before they are drawn."""
     geometry = Geometry(1.0, 0.002, 1280, beam_bearings(128, telephoto=False))
     noise = np.random.default_rng(0).integers(0, 256, (160, 32), np.uint8)
     first, other = (cv2.resize(each, geometry.shape[::-1]) for each in (noise, noise[::-1]))

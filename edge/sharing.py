@@ -13,10 +13,7 @@ _AHEAD = 4  # items for each worker, so that none runs dry while the caller is s
 
 
 def shared_out(workers: Sequence[Callable[[Item], Outcome]], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Each worker has a thread. A lone one has the caller's, as a GPU needs."""
-    if len(workers) == 1:
-        yield from map(workers[0], items)
-        return
+    """Each worker has a thread of its own."""
     waiting: deque[Future[Outcome]] = deque()
     with ExitStack() as stack:
         turns = cycle([(stack.enter_context(ThreadPoolExecutor(1)), worker) for worker in workers])

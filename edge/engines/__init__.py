@@ -6,7 +6,7 @@ A back end queues work in order, and `wait` finishes it. Stages are written once
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,7 +22,7 @@ _MOST_AT_ONCE = 4  # frames. The tracker, which takes them in turn, keeps up wit
 _NO_GPU = "cannot use the GPU: {}. `aris-edge doctor` names the fix. To run on the CPU, give --backend cpu"
 
 Shape = tuple[int, ...]
-Outcome = TypeVar("Outcome")
+Outcome = TypeVar("Outcome", covariant=True)
 DeviceArray = Any  # in the back end's memory, for its engines and kernels
 
 
@@ -52,6 +52,12 @@ class Engine(Protocol):
         """The same for several pairs, in any order."""
 
 
+class Pending(Protocol[Outcome]):
+    """Work that a back end has been given to do."""
+
+    def result(self) -> Outcome: ...
+
+
 class Backend(Protocol):
     name: str
     builds: bool  # whether it compiles a model, so that the result must be checked before use
@@ -63,12 +69,19 @@ class Backend(Protocol):
     def buffer(self, size: int, dtype: type) -> Buffer:
         """It starts as zeros."""
 
-    def start(self, work: Callable[[], Outcome]) -> Future[Outcome]:
-        """Do `work` beside the caller's, if there is a thread for it, or else at once."""
+    def start(self, work: Callable[[], Outcome]) -> Pending[Outcome]:
+        """Do `work` beside whatever the caller gives the back end before it asks for the result."""
 
     def wait(self) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Deferred(Generic[Outcome]):
+    """Work that is done when its result is asked for, in the thread that asks."""
+
+    def __init__(self, work: Callable[[], Outcome]) -> None:
+        self.result = work
 
 
 def done_now(work: Callable[[], Outcome]) -> Future[Outcome]:

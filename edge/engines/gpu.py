@@ -4,7 +4,7 @@ The thread that opens it must be the one that uses it.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakSet
 
@@ -13,7 +13,7 @@ import pycuda.driver as cuda
 import tensorrt as trt
 from numba import cuda as numba_cuda
 
-from edge.engines import CAPACITY, DeviceArray, Shape, done_now
+from edge.engines import CAPACITY, Deferred, DeviceArray, Outcome, Pending, Shape
 from edge.engines.cache import digest, read_cached, write_cached
 from edge.engines.gpu_build import LOGGER, build_plan
 from edge.engines.gpu_memory import GpuBuffer, address_of
@@ -56,7 +56,6 @@ class GpuEngine:
 class GpuBackend:
     builds = True
     precisions: tuple[Precision, ...] = ("int8", "fp16", "fp32")
-    start = staticmethod(done_now)  # only one thread may use the GPU
 
     def __init__(self) -> None:
         cuda.init()
@@ -100,6 +99,10 @@ class GpuBackend:
         buffer = GpuBuffer(size, dtype, self._stream)
         self._held.add(buffer)
         return buffer
+
+    def start(self, work: Callable[[], Outcome]) -> Pending[Outcome]:
+        """Only one thread may use the GPU, and `work` may need it, so it runs once the rest is queued."""
+        return Deferred(work)
 
     def wait(self) -> None:
         try:

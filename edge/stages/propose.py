@@ -1,6 +1,7 @@
 """Object proposals: a network's candidate boxes, kept inside the fan, and thinned by NMS."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -27,7 +28,8 @@ def selection_rule(description: Description, settings: ProposalSettings) -> tupl
     Windows score high all around an object. A drawn box hugs it, even where the fan's edge cuts across it.
     """
     cover, iou = (0.5, 0.3) if description.kind == "objectness" else (0.35, 0.6)
-    return settings.threshold, cover, iou if settings.nms_iou is None else settings.nms_iou
+    # Given an int, such as a threshold of 0, numba would compile the kernel anew.
+    return float(settings.threshold), cover, iou if settings.nms_iou is None else float(settings.nms_iou)
 
 
 class Proposer:
@@ -43,12 +45,17 @@ class Proposer:
         self.alarm = Alarm(backend)
 
     def __call__(self, frame: Frame, resident: Resident) -> list[Proposal]:
+        return self.queue(frame, resident)()
+
+    def queue(self, frame: Frame, resident: Resident) -> Callable[[], list[Proposal]]:
+        """Give the back end a frame's work. The function that is returned waits for its proposals."""
         fan = self.draw(
             resident.raw if self.model.description.sees_raw else resident.denoised, frame.geometry
         )
-        return [
+        kept = self._queue_selection(fan, self.settings)
+        return lambda: [
             proposal(float(row[0]), fan.to_sonar(row[1:5]), frame.pixels, self._label(row[5]))
-            for row in self.select(fan, self.settings)
+            for row in self._selected(kept)
         ]
 
     def adjust(self, threshold: float | None, max_proposals: int | None) -> None:
@@ -59,13 +66,7 @@ class Proposer:
 
     def select(self, fan: Fan, settings: ProposalSettings) -> np.ndarray:
         """The candidates to propose in the fan that `draw` last drew, a row each, best first."""
-        candidates, shape = self._candidates.view(self._shape), (settings.max_proposals, ROWS)
-        self.engines[0].run(fan.image, candidates)
-        rule, kept = selection_rule(self.model.description, settings), self._kept.view(shape)
-        self._backend.kernels.suppress(candidates, self.draw.fan_sums, *rule, kept, self.alarm.flag)
-        kept = self._kept.download(shape)
-        self.alarm.wait()
-        return kept[: np.isnan(np.append(kept[:, 0], np.nan)).argmax()].copy()
+        return self._selected(self._queue_selection(fan, settings))
 
     def candidates(self) -> np.ndarray:
         """All that the network gave for the latest frame: rows of score, left, top, right, bottom, class."""
@@ -77,6 +78,18 @@ class Proposer:
         """Of the latest frame."""
         assert self.draw.table
         return heat_map(self.candidates(), self.model.description, self.draw.table.mask)
+
+    def _queue_selection(self, fan: Fan, settings: ProposalSettings) -> np.ndarray:
+        """Returns the host's memory in which the kept rows will be."""
+        candidates, shape = self._candidates.view(self._shape), (settings.max_proposals, ROWS)
+        self.engines[0].run(fan.image, candidates)
+        rule, kept = selection_rule(self.model.description, settings), self._kept.view(shape)
+        self._backend.kernels.suppress(candidates, self.draw.fan_sums, *rule, kept, self.alarm.flag)
+        return self._kept.download(shape)
+
+    def _selected(self, kept: np.ndarray) -> np.ndarray:
+        self.alarm.wait()
+        return kept[: np.isnan(np.append(kept[:, 0], np.nan)).argmax()].copy()
 
     def _label(self, number: float) -> str | None:
         labels = self.model.description.labels
