@@ -10,8 +10,8 @@ from edge.errors import UserError
 from edge.stages.candidates import cell_boxes
 from edge.stages.fan import FAN_SHAPE, fan_image
 from export.cells import free_cells
-from export.framing import Framed
-from export.request import Doubt, Exported
+from export.framing import Framed, difference
+from export.request import Doubt, Exported, check_finite
 from export.source import Source, shown
 from export.trial_images import trial_pings
 
@@ -38,16 +38,14 @@ def export_boxes(source: Source) -> Exported:
     request = source.request
     if len(request.labels) < 2 and (free := free_cells(source)):
         model, candidates, gap = free
-        facts = {
-            "Boxes": f"one for each cell of {model.description.stride} px, on an image of any size",
-            "Difference": f"at most {gap:.1e} from the source, as a share of its output",
-        }
-        return Exported(model, facts, _implausible(candidates, "cells"))
+        facts = {"Boxes": f"one for each cell of {model.description.stride} px, on an image of any size"}
+        doubt = _implausible(candidates, "cells", [], float(np.mean(FAN_SHAPE)))
+        return Exported(model, facts | _difference_fact(gap), doubt)
     if request.consensus:
         raise UserError("--consensus needs a network that gives cells, on an image of any size")
     border = 0 if request.decode in (None, "cells") else _YOLO_BORDER
     framed = Framed(source, [fan_image(trial_pings()[0].frame).image], border)
-    shape = framed.values[0].shape
+    gap, shape = difference(framed.values, source.run(*framed.images)), framed.values[0].shape
     fitting = [name for name in _LAYOUTS if _fits(name, shape, source)]
     decode = request.decode or ("cells" if fitting == ["cells"] else None)
     if decode not in fitting:
@@ -64,12 +62,19 @@ def export_boxes(source: Source) -> Exported:
     if request.normalised_boxes:
         corners = framed.graph.add("Mul", corners, np.tile(framed.framing.size, 2)[:, None].astype(float))
     rows = [decoded.score, framed.in_fan_pixels(corners, 2), decoded.label]
-    model, candidates = framed.finished(rows, "candidates", "boxes", labels=labels)
+    model, candidates, unsimplified = framed.finished(rows, "candidates", "boxes", labels=labels)
+    gap = max(gap, difference([candidates], [unsimplified]))
     facts = {
         "Boxes": f"{candidates.shape[1]} candidates, read as {decode}",
         "Labels": ", ".join(labels) or "none",
     }
-    return Exported(model, facts | framed.facts(), _implausible(candidates, decode))
+    side, others = float(framed.framing.size.mean()), [name for name in fitting if name != decode]
+    doubt = _implausible(candidates, decode, others, 1 / side if request.normalised_boxes else side)
+    return Exported(model, facts | framed.facts() | _difference_fact(gap), doubt)
+
+
+def _difference_fact(gap: float) -> dict[str, str]:
+    return {"Difference": f"at most {gap:.1e} from the source, as a share of its output"}
 
 
 def _fits(decode: str, shape: tuple[int, ...], source: Source) -> bool:
@@ -122,21 +127,33 @@ def _stored_labels(source: Source) -> tuple[str, ...]:
         raise UserError("its `names` metadata cannot be read: give the classes as --labels") from None
 
 
-def _implausible(candidates: np.ndarray, decode: str) -> Doubt | None:
-    """A wrong decoding runs as well as the right one, so only its results give it away."""
+def _implausible(candidates: np.ndarray, decode: str, others: list[str], other_unit: float) -> Doubt | None:
+    """A wrong decoding runs as well as the right one, so only its results give it away.
+
+    `others` are the decodings that also fit, and `other_unit` is how many times larger the boxes would be
+    with --normalised-boxes switched.
+    """
+    check_finite(candidates)
     scores, sizes = candidates[0], candidates[3:5] - candidates[1:3]
+    advice = f"Try --decode {' or '.join(others)}" if others else "No other --decode fits its output"
     if (outside := max(-scores.min(), scores.max() - 1)) > 1e-3:
         span = f"its scores run from {scores.min():.3g} to {scores.max():.3g}, not from 0 to 1"
-        return Doubt(f"read as {decode}, {span}. Check --decode", float(outside))
+        return Doubt(f"read as {decode}, {span}. {advice}", float(outside))
     sizes = sizes[:, scores > 0]
     if not sizes.size:
         return None
     if (turned := float(np.mean((sizes < 0).any(axis=0)))) > 0.5:
-        return Doubt(
-            f"read as {decode}, {turned:.0%} of its boxes end before they start. Check --decode", turned
-        )
-    if not 2 < (typical := float(np.median(sizes))) < 4 * max(FAN_SHAPE):
-        return Doubt(
-            f"read as {decode}, its boxes are {typical:.2g} px wide. Check --normalised-boxes", typical
-        )
-    return None
+        return Doubt(f"read as {decode}, {turned:.0%} of its boxes end before they start. {advice}", turned)
+    if _is_plausible_size(typical := float(np.median(sizes))):
+        return None
+    finding = f"read as {decode}, its boxes are {typical:.3g} px wide"
+    if _is_plausible_size(typical * other_unit):
+        return Doubt(f"{finding}. Check --normalised-boxes", typical)
+    raise UserError(
+        f"{finding}, and it was not saved. They make no sense as pixels or as shares of its input, so they "
+        f"may be offsets from a grid: make their decoding part of the network. {advice}"
+    )
+
+
+def _is_plausible_size(px: float) -> bool:
+    return 2 < px < max(FAN_SHAPE)

@@ -13,7 +13,7 @@ from edge.frame import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from export.framing import difference
 from export.portable import check_buildable, simplified
-from export.request import Doubt, Exported
+from export.request import Doubt, Exported, check_finite
 from export.source import IMAGE, Source, shown
 from export.trial_images import blotches, trial_pings
 
@@ -60,23 +60,26 @@ def export_denoiser(source: Source) -> Exported:
         graph, "denoiser", reach=reach, multiple=multiple, strip=(rows, 0 if free else size[1])
     )
     frame, _, clean = trial_pings()[0]
-    raw, denoised = (
-        _psnr(each, clean) for each in (frame.samples, Denoiser(CpuBackend(2), model).guide(frame.samples))
-    )
+    denoise = Denoiser(CpuBackend(2), model)
+    raw, denoised = (_psnr(each, clean) for each in (frame.samples, denoise.guide(frame.samples)))
+    if denoise.alarm.frames:  # raw samples then stand in, and would pass
+        raise UserError("it gives NaN or infinity on a simulated frame")
     facts = {
         "Strips": f"{rows} rows, which overlap by {reach} each side; sizes are multiples of {multiple}",
         "Simulated frame": f"{raw:.1f} dB before, {denoised:.1f} dB after",
         "Difference": f"at most {gap:.1e} from the source, and {seam:.2g} grey levels at a seam",
     }
+    doubts = []
     if denoised < raw - 1:
         reason = f"it makes a simulated frame worse, from {raw:.1f} to {denoised:.1f} dB"
-        return Exported(
-            model, facts, Doubt(f"{reason}. Check --input-scale and --predicts-noise", raw - denoised)
-        )
+        doubts.append(Doubt(f"{reason}. Check --input-scale and --predicts-noise", raw - denoised))
     if seam > _UNSEEN:
         reason = "it has no exact form on strips, as each output depends on too much of the image"
-        return Exported(model, facts, Doubt(f"{reason}. Strips differ by up to {seam:.2g} grey levels", seam))
-    return Exported(model, facts)
+        doubts.append(Doubt(f"{reason}. Strips differ by up to {seam:.2g} grey levels", seam))
+    if not doubts:
+        return Exported(model, facts)
+    # Both are told, or accepting one would let the other through unseen.
+    return Exported(model, facts, Doubt(". Also, ".join(each.reason for each in doubts), doubts[0].error))
 
 
 def _wrapped(source: Source, size: tuple[int, int] | None) -> onnx.ModelProto:
@@ -135,6 +138,7 @@ def _strips(network: Network, size: tuple[int, int], free: bool) -> _Strips:
         lower = network(image[shift:][:rows])
         assert upper is not None and lower is not None
         errors = np.abs(upper[shift:] - lower[:-shift]).max(axis=1)
+        check_finite(errors)
         by_distance = np.maximum(errors, errors[::-1])[: len(errors) // 2]  # from the nearer end
         reach = min(
             int(np.flatnonzero(by_distance > _UNSEEN).max(initial=-1)) + 1, most, len(by_distance) - 1

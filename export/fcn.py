@@ -13,7 +13,7 @@ from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE, fan_image
 from export.features import Feature, NoSlidingFormError
 from export.portable import simplified
-from export.request import TOLERANCE, Doubt, Exported
+from export.request import TOLERANCE, Doubt, Exported, check_finite
 from export.sliding import Reader
 from export.source import IMAGE, Source
 from export.trial_images import blotches, trial_pings
@@ -64,8 +64,7 @@ def export_windows(source: Source) -> Exported:
         compared(source, scoring, fcn, image) for image in (fan_image(trial_pings()[0].frame).image, odd)
     ]
     ours, theirs = np.concatenate(trials, axis=1)
-    if not np.isfinite(theirs).all():
-        raise UserError("it gives NaN or infinity on the trial images")
+    check_finite(np.stack([ours, theirs]))
     if not (source.request.scores or 0 <= theirs.min() <= theirs.max() <= 1 + TOLERANCE):
         raise UserError(
             f"its scores run from {theirs.min():.3g} to {theirs.max():.3g}, so they are no probabilities. "

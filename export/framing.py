@@ -11,10 +11,9 @@ from edge.engines.model import Kind, Model
 from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE
 from export.portable import check_buildable, simplified
-from export.request import TOLERANCE
+from export.request import TOLERANCE, check_finite
 from export.source import IMAGE, Source
 
-_TIED_SHARE, _MOST_TIED = 0.01, 25  # values. A large output that is mostly zeros must not hide its peaks.
 _MOST_ROWS = 8192  # of a list whose length depends on the image
 _FILTERS = ("NonZero", "NonMaxSuppression")
 
@@ -25,6 +24,12 @@ class Framing(NamedTuple):
     zoom: np.ndarray
     corner: np.ndarray
     size: np.ndarray
+
+
+class Finished(NamedTuple):
+    model: Model
+    output: np.ndarray  # for the trial images
+    unsimplified_output: np.ndarray
 
 
 class Framed:
@@ -53,20 +58,16 @@ class Framed:
         source.connect(graph, images)
         graph.inputs = [float_tensor(IMAGE, (1, len(fans), *FAN_SHAPE))]
         self.outputs = [value.name for value in graph.outputs]
-        self._lengths_vary = any(node.op_type in _FILTERS for node in graph.nodes)
         values = self._run([*images, *self.outputs])
+        self.images = [each[0, 0] for each in values[: len(images)]]  # as the network gets them
         self.values = values[len(images) :]
-        # Where two matches tie, rounding picks either, so a few may differ outright.
-        self._ties = _TIED_SHARE * (len(images) == 2)
-        self.difference = difference(
-            self.values, source.run(*(each[0, 0] for each in values[: len(images)])), self._ties
-        )
+        self.most_rows = _MOST_ROWS if any(node.op_type in _FILTERS for node in graph.nodes) else None
 
     def columns(self, tensor: str, height: int) -> str:
         """`tensor`, which holds a row of `height` values for each item, as height × a fixed number."""
         graph = self.graph
         table = graph.add("Reshape", tensor, [-1, height])
-        if self._lengths_vary:  # an engine's output has one size, so rows of zeros fill it
+        if self.most_rows:  # an engine's output has one size, so rows of zeros fill it
             filled = graph.add("Concat", table, np.zeros((_MOST_ROWS, height)), axis=0)
             table = graph.add(
                 "Reshape", graph.add("Slice", filled, [0], [_MOST_ROWS], [0]), [_MOST_ROWS, height]
@@ -83,23 +84,19 @@ class Framed:
         )
         return self.graph.add("Div", self.graph.add("Sub", points, corner), zoom)
 
-    def finished(self, rows: list[str], name: str, kind: Kind, **fields: object) -> tuple[Model, np.ndarray]:
-        """The model whose output is `rows`, and what it gives for the trial images."""
+    def finished(self, rows: list[str], name: str, kind: Kind, **fields: object) -> Finished:
+        """The model whose output is `rows`."""
         graph = self.graph
         output = graph.add("Unsqueeze", graph.add("Concat", *rows, axis=0), [0], name=name)
-        (expected,) = self._run([output])
-        graph.outputs = [float_tensor(output, expected.shape)]
+        (written,) = self._run([output])
+        graph.outputs = [float_tensor(output, written.shape)]
         final = simplified(graph.to_onnx())
         check_buildable(final)
-        given = run_session(open_session(final, 2, "it"), self._trial, "it")
-        self.difference = max(self.difference, difference(given, [expected], self._ties))
-        return self._source.model(final, kind, **fields), given[0][0]
+        (given,) = run_session(open_session(final, 2, "it"), self._trial, "it")
+        return Finished(self._source.model(final, kind, **fields), given[0], written[0])
 
     def facts(self) -> dict[str, str]:
-        return {
-            "Size": "{1} × {0} px".format(*self.framing.size),
-            "Difference": f"at most {self.difference:.1e} from the source, as a share of its output",
-        }
+        return {"Size": "{1} × {0} px".format(*self.framing.size)}
 
     def _run(self, tensors: list[str]) -> list[np.ndarray]:
         made = [self.graph.add("Identity", tensor) for tensor in tensors]
@@ -107,17 +104,14 @@ class Framed:
         return run_session(open_session(self.graph.to_onnx(), 2, "it"), self._trial, "it")
 
 
-def difference(ours: list[np.ndarray], theirs: list[np.ndarray], ties: float = 0.0) -> float:
-    """As a share of each output's size. Raises if that is more than rounding, but for a share of `ties`."""
+def difference(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
+    """As a share of each output's size. Raises if that is more than rounding."""
     largest = 0.0
     for own, other in zip(ours, theirs, strict=True):
-        if not np.isfinite(other).all():
-            raise UserError("it gives NaN or infinity on the trial images")
+        check_finite(other)
         if own.shape != other.shape:
             raise UserError("the export gives an output of another shape, and was not saved")
-        gaps = np.sort(np.abs(own.astype(float) - other), axis=None)  # NaN comes last
-        excused = 0 if np.isnan(gaps[-1:]).any() else min(int(ties * gaps.size), _MOST_TIED)
-        gap = gaps[: gaps.size - excused].max(initial=0) / np.abs(other.astype(float)).max(initial=1)
+        gap = np.abs(own.astype(float) - other).max(initial=0) / np.abs(other.astype(float)).max(initial=1)
         if not gap <= TOLERANCE:
             raise UserError(f"the export differs from it by {gap:.2g} of its output, and was not saved")
         largest = max(largest, float(gap))

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from edge.engines.model import Model
+from edge.errors import UserError
 
 TOLERANCE = 1e-4  # of the output's size: rounding, and no more
 
@@ -41,3 +44,8 @@ class Exported(NamedTuple):
     model: Model
     facts: dict[str, str]
     doubt: Doubt | None = None
+
+
+def check_finite(output: np.ndarray) -> None:
+    if not np.isfinite(output).all():
+        raise UserError("it gives NaN or infinity on the trial images")

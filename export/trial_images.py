@@ -9,8 +9,8 @@ from edge.simulator.dive import Dive, Ping
 
 @cache
 def trial_pings() -> tuple[Ping, Ping]:
-    """Two simulated looks at an object, about 10 cm apart."""
-    first, second = Dive(2, seed=900, speed=1.5)
+    """Two simulated looks at an object, about 20 cm apart."""
+    first, second = Dive(2, seed=900, speed=3.0)
     return first, second
 
 

@@ -18,7 +18,7 @@ from edge.vetting.trial import UNSOUND, Trial, Verdict
 
 MIN_AGREEMENT = 0.9
 _SAME_POSE_PX = 4.0  # dense refinement pulls in from further than this
-_LOST_PX = 4 * _SAME_POSE_PX
+LOST_PX = 4 * _SAME_POSE_PX
 
 
 class _Output(NamedTuple):
@@ -47,7 +47,7 @@ class MatchingTrial(Trial):
             return UNSOUND
         errors = np.array(
             [
-                pose_error_px(ours.motion, theirs.motion, fan) if ours.motion else _LOST_PX
+                pose_error_px(ours.motion, theirs.motion, fan) if ours.motion else LOST_PX
                 for ours, theirs, (fan, _) in zip(outputs, self.expected, self.inputs, strict=True)
                 if theirs.motion
             ]
@@ -56,7 +56,7 @@ class MatchingTrial(Trial):
             return Verdict(True, 0.0, "no pose to compare, as FP32 matches none of the pairs")
         share, median = float(np.mean(errors <= _SAME_POSE_PX)), np.median(errors)
         finding = f"{share:.0%} of {len(errors)} poses agree with FP32's; the median error is {median:.2f} px"
-        return Verdict(share >= MIN_AGREEMENT, float(errors.clip(max=_LOST_PX).mean()), finding)
+        return Verdict(share >= MIN_AGREEMENT, float(errors.clip(max=LOST_PX).mean()), finding)
 
     def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for ours, theirs in self.inputs:

@@ -31,7 +31,7 @@ CASES = {
         )
         for layout in ("yolov8", "yolov5", "corners")
     },
-    **{output: (Loftr(output), (1, 1, 240, 240), ["--kind=matcher"]) for output in ("matrix", "table")},
+    **{output: (Loftr(output), (1, 1, 400, 400), ["--kind=matcher"]) for output in ("matrix", "table")},
 }
 
 

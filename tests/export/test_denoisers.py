@@ -86,3 +86,16 @@ def test_what_has_no_seamless_form_and_what_is_no_denoiser(tmp_path, backend):
         exported(backend, saved(gated, tmp_path / "a.onnx", (1, 1, 64, 64)))
     with pytest.raises(UserError, match="no denoiser: for an image of 64 × 64 it gives 1 × 1 × 62 × 62"):
         exported(backend, saved(nn.Conv2d(1, 1, 3), tmp_path / "a.onnx", (1, 1, 64, 64)))
+
+
+def test_one_that_gives_nan_only_on_a_sonar_frame_is_refused(tmp_path, backend):
+    # The blotches on which it is compared with its source are darker than this.
+    network = Function(lambda image: blur(image) + 0 * (0.335 - image.mean()).sqrt())
+    with pytest.raises(UserError, match="NaN"):
+        exported(backend, saved(network, tmp_path / "a.onnx", (1, 1, 256, 128)))
+
+
+def test_every_failed_check_is_told(tmp_path, backend):
+    network = Function(lambda image: blur(image) + image[:, :, :8].mean())
+    with pytest.raises(UserError, match=r"makes a simulated frame worse.*no exact form on strips"):
+        exported(backend, saved(network, tmp_path / "a.onnx", (1, 1, 64, 64)))

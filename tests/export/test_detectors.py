@@ -120,3 +120,29 @@ def test_a_wrong_declaration_is_refused(tmp_path, network, options, cause):
     source = saved(network, tmp_path / "a.onnx", (1, 3, 320, 320))
     with pytest.raises(UserError, match=cause):
         in_process("export", source, "--kind=boxes", *options, "--out", tmp_path / "b.onnx")
+
+
+@pytest.mark.parametrize("options", [[], ["--normalised-boxes"], ["--normalised-boxes", "--accept-error"]])
+def test_boxes_that_are_not_decoded_are_refused_without_false_advice(tmp_path, options):
+    def undecoded(image, yolo):
+        table = yolo(image)
+        return torch.cat([table[..., :4] * 0 + torch.tensor([0.5, 0.5, 1.5, 1.3]), table[..., 4:]], 2)
+
+    source = saved(Function(undecoded, Yolo("yolov5", (640, 640))), tmp_path / "a.onnx", (1, 3, 640, 640))
+    with pytest.raises(UserError, match="offsets from a grid") as refused:
+        in_process(
+            "export", source, "--kind=boxes", "--decode=yolov5", *options, "--out", tmp_path / "b.onnx"
+        )
+    assert "--normalised-boxes" not in str(refused.value)
+    assert not (tmp_path / "b.onnx").exists()
+
+
+def test_cells_that_give_nan_at_one_scale_are_refused(tmp_path):
+    def forward(image):
+        level = functional.avg_pool2d(image, 16)
+        level = level + 0 * ((level * 0 + 1).sum() - 1000).sqrt()  # NaN with fewer than 1,000 cells
+        return torch.cat([level, *[level * 0 + 20] * 4], dim=1)
+
+    source = saved(Function(forward), tmp_path / "a.onnx", (1, 1, 608, 480))
+    with pytest.raises(UserError, match="NaN"):
+        in_process("export", source, "--kind=boxes", "--scales", 1, 0.5, "--out", tmp_path / "b.onnx")
