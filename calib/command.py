@@ -34,7 +34,7 @@ def main(options: Namespace) -> None:
     from calib.calibrate import Recipe, calibrated
     from edge.engines.model import load_model
     from edge.roles import RUNNABLE
-    from edge.terminal import show_table
+    from edge.terminal import printable, show_table
     from edge.vetting.samples import recorded_samples
 
     check_output_file(options.out, options.overwrite, inputs=[options.model, *options.inputs])
@@ -46,4 +46,4 @@ def main(options: Namespace) -> None:
     recipe = Recipe(options.precision, options.method, options.percentile)
     lowered, facts = calibrated(model, samples.items, recipe, settings)
     lowered.save(options.out)
-    show_table(f"Calibrated {options.out}", facts)
+    show_table(f"Calibrated {options.out}", facts | {"Licence": printable(lowered.description.credit)})

@@ -74,7 +74,7 @@ def main(options: Namespace) -> None:
     from edge.config import Settings, load_settings
     from edge.engines.cpu import CpuBackend
     from edge.roles import role_of
-    from edge.terminal import show_table
+    from edge.terminal import printable, show_table
     from edge.vetting.choice import TRIALS
     from export.boxes import export_boxes
     from export.denoiser import export_denoiser
@@ -99,7 +99,9 @@ def main(options: Namespace) -> None:
             raise UserError(f"{options.model}: {doubt.reason}. To save it all the same, give --accept-error")
         model, facts["Accepted"] = model.changed(model.graph, accepted_error=doubt.error), doubt.reason
     model.save(options.out)
-    show_table(f"Exported {options.out}", source.facts() | facts)
+    show_table(
+        f"Exported {options.out}", source.facts() | facts | {"Licence": printable(model.description.credit)}
+    )
 
 
 def _declared(options: Namespace) -> dict[str, Any]:

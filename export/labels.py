@@ -44,6 +44,7 @@ class _Coco(msgspec.Struct):
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = []
+    info: object = None
 
 
 class Labelled(NamedTuple):
@@ -72,6 +73,7 @@ class LabelledImages:
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise UserError(f"{labels} is not a COCO file of boxes: {error}") from None
         self._settings, self._images = settings or PictureSettings(), coco.images
+        self.name, self.info = labels.name, _as_text(coco.info)
         self._names = {str(category.id): category.name for category in coco.categories}
         self._annotations: dict[str, list[_Annotation]] = defaultdict(list)
         for annotation in (each for each in coco.annotations if not each.iscrowd):
@@ -106,6 +108,12 @@ class LabelledImages:
 
     def _name(self, annotation: _Annotation) -> str:
         return self._names.get(str(annotation.category_id), str(annotation.category_id))
+
+
+def _as_text(info: object) -> dict[str, str]:
+    """Labelling tools leave most of `info` blank, and some give it as one string."""
+    entries = info.items() if isinstance(info, dict) else [("info", info)]
+    return {key: str(value) for key, value in entries if value}
 
 
 def _find(name: str, folders: list[Path]) -> Path:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import onnx
 import onnxruntime
@@ -11,12 +12,24 @@ from onnx import TensorProto
 
 from edge.engines.cpu import open_session, run_session
 from edge.engines.graph import Graph, declared_shape, float_tensor
-from edge.engines.model import KIND_NAMES, Description, Kind, Model, describe, image_inputs, read_graph
+from edge.engines.model import (
+    KIND_NAMES,
+    NO_LICENCE,
+    Description,
+    Kind,
+    Model,
+    describe,
+    image_inputs,
+    read_graph,
+)
+from edge.engines.training_data import TrainingData
 from edge.errors import UserError
 from export.portable import at_opset, simplified
 from export.request import Request
 
 IMAGE = "image"
+# The metadata of a file that has no description yet. The first is the key that other exporters use.
+LICENCE_KEY, TRAINED_ON_KEY = "license", "aris_edge_trained_on"
 _NEWEST_IR = 10  # later ones add only number types, and onnxruntime refuses those newer than itself
 
 
@@ -44,6 +57,7 @@ class Source:
             own not in (0, given) for own, given in zip(self.size, request.size, strict=True)
         ):
             raise UserError("its input is fixed at {} × {}, which --size cannot change".format(*self.size))
+        self._trained_on = stated.trained_on if stated else _training_data(self.metadata(TRAINED_ON_KEY))
         self._converted = at_opset(original)
         scale = request.input_scale or (stated and stated.input_scale)
         self.scale_assumed = not scale
@@ -66,8 +80,9 @@ class Source:
             kind=kind,
             input_scale=request.input_scale,
             licence=request.licence
-            or self.metadata("license")
-            or (stated.licence if stated else "not stated"),
+            or self.metadata(LICENCE_KEY)
+            or (stated.licence if stated else NO_LICENCE),
+            trained_on=self._trained_on,
             metres_per_px=stated.metres_per_px if stated else None,
             sees_raw=request.raw,
             scales=request.scales,
@@ -155,6 +170,13 @@ class Source:
                 break
             tensor = node.output[0]
         return False
+
+
+def _training_data(stored: str | None) -> TrainingData | None:
+    try:
+        return msgspec.json.decode(stored, type=TrainingData) if stored else None
+    except msgspec.DecodeError as error:
+        raise UserError(f"it has a bad `{TRAINED_ON_KEY}` metadata entry: {error}") from None
 
 
 def _axes(shape: tuple[int, ...]) -> str:

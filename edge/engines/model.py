@@ -13,11 +13,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from edge.atomic import write_atomically
 from edge.config import Scales
+from edge.engines.training_data import TrainingData
 from edge.errors import UserError
 
 BUNDLED = Path(__file__).parent.parent / "models"
 FORMAT = 2
 MAX_MODEL_BYTES = 500 << 20
+NO_LICENCE = "not stated"
 PIXELS = "aris_edge_pixels"
 SCALED_PIXELS = "aris_edge_scale"  # the name of the node that gives the model its own input
 _KEY = "aris_edge"
@@ -40,8 +42,9 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     kind: Kind
     input_scale: Annotated[float, Meta(gt=0)]  # the model's input is a grey level times this
     precision: Precision = "fp32"
-    licence: str = "not stated"
-    metres_per_px: float | None = None  # of the training images
+    licence: str = NO_LICENCE
+    trained_on: TrainingData | None = None
+    metres_per_px: float | None = None  # of the training images, if it is known
     accepted_error: float | None = None  # set when the user accepted an export that is not exact
     multiple: Annotated[int, Meta(ge=1, le=64)] = 1  # of the sizes that it is shown, and of a strip's step
     # Proposers
@@ -54,6 +57,11 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     # Denoisers
     reach: _Side = 0  # rows to each side that a denoised sample depends on
     strip: tuple[_Side, _Side] = (256, 0)  # the rows and columns that it runs on; 0 follows the beams
+
+    @property
+    def credit(self) -> str:
+        """Its licence and its training data, as reports show them."""
+        return self.licence + (f"; trained on {self.trained_on}" if self.trained_on else "")
 
     @property
     def channels(self) -> int:

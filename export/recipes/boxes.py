@@ -2,25 +2,30 @@
 
 from argparse import Namespace
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from edge.commands.options import positive
+from edge.engines.training_data import TrainingData
+from edge.errors import UserError
+from edge.stages.denoise import Denoiser
 from export.boxes import export_boxes
-from export.labels import LabelledImages
+from export.labels import Labelled
 from export.recipes.box_crops import CROP, Crops
 from export.recipes.box_scenes import real_scenes, simulated_scenes
 from export.recipes.box_sketches import sketched_scene
 from export.recipes.training import (
     DEVICE,
     INPUT_SCALE,
-    LICENCE,
+    TrainingSet,
     add_denoiser,
     chosen_denoiser,
+    credited,
     optimise,
     recipe_options,
+    run_recipe,
     traced,
 )
 from export.request import Request
@@ -32,6 +37,7 @@ _LAYERS = ((48, 2, 1), (48, 1, 1), (80, 2, 1), *((80, 1, dilation) for dilation 
 _BATCH = 20
 _TYPICAL_PX = 80
 _SIMULATED_SHARE = 0.35
+_SKETCHES_A_SEABED = 6
 
 
 class Network(nn.Module):
@@ -96,14 +102,8 @@ def _iou(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
     return shared / (areas - shared), gap.square().sum(1) / (high[:, 2:] - low[:, :2]).square().sum(1)
 
 
-def training_crops(options: Namespace) -> Crops:
-    prepare = (lambda frame: frame) if options.raw else chosen_denoiser(options)
-    rng, left_out = np.random.default_rng(options.seed), set(options.without)
-    images = [
-        image
-        for image in LabelledImages(options.labels)
-        if image.scene not in options.holdout and left_out.isdisjoint(image.categories)
-    ]
+def training_crops(images: list[Labelled], denoise: Denoiser | None, options: Namespace) -> Crops:
+    prepare, rng = denoise or (lambda frame: frame), np.random.default_rng(options.seed)
     real = [(image.scene, scene) for image in images for scene in real_scenes(image, prepare, rng)]
     first = 20_000 + 10_000 * options.seed
     made = [
@@ -112,7 +112,7 @@ def training_crops(options: Namespace) -> Crops:
             for seed in range(options.seabeds)
             for scene in simulated_scenes(first + seed, prepare, options.without)
         ),
-        *(sketched_scene(first + seed, prepare) for seed in range(6 * options.seabeds)),
+        *(sketched_scene(first + seed, prepare) for seed in range(_SKETCHES_A_SEABED * options.seabeds)),
     ]
     # Long scenes are many near copies, so they are drawn less than their length would have it.
     lengths = Counter(scene for scene, _ in real)
@@ -131,26 +131,32 @@ def main() -> None:
         "--without", nargs="*", default=[], help="leave out images with objects of these kinds"
     )
     parser.add_argument(
-        "--seabeds", type=int, default=160, help="simulated ones to add, and six sketches each"
+        "--seabeds", type=positive(int), default=160, help="simulated ones to add, and six sketches each"
     )
     options = parser.parse_args()
     torch.manual_seed(options.seed)
-    crops, network = training_crops(options), Network()
+    data, denoise = TrainingSet(options, options.without), None if options.raw else chosen_denoiser(options)
+    crops, network = training_crops(data.images, denoise, options), Network()
 
     def loss() -> Tensor:
         images, labels, complete = (torch.from_numpy(each).to(DEVICE) for each in crops(_BATCH))
         return box_loss(network, images[:, None] * INPUT_SCALE, labels, complete)
 
     optimise(network, loss, options, rate=4e-3, decay=0.2)
-    save(network, options.raw, options.out)
+    added = f"simulated seabeds ({options.seabeds}) and sketches ({_SKETCHES_A_SEABED * options.seabeds})"
+    save(network, data.record(data.images, boxes=True, simulated=added, denoiser=denoise), options)
 
 
-def save(network: Network, raw: bool, path: Path) -> None:
-    """Through the same export as a user's model."""
+def save(network: Network, data: TrainingData, options: Namespace) -> None:
+    """Through the same export and checks as a user's model."""
     graph = traced(network, 256, dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC))
-    request = Request(input_scale=INPUT_SCALE, raw=raw, scales=(1.0, 0.5), consensus=True, licence=LICENCE)
-    export_boxes(Source(path.name, graph, None, request)).model.save(path)
+    request = Request(input_scale=INPUT_SCALE, raw=options.raw, scales=(1.0, 0.5), consensus=True)
+    source = Source(options.out.name, credited(graph, options.licence, data), None, request)
+    model, _, doubt = export_boxes(source)
+    if doubt:
+        raise UserError(f"the trained network fails its check, and was not saved: {doubt.reason}")
+    model.save(options.out)
 
 
 if __name__ == "__main__":
-    main()
+    run_recipe(main)

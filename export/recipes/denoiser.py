@@ -5,10 +5,19 @@ from argparse import Namespace
 import torch
 from torch import Tensor, nn
 
+from edge.commands.options import positive
 from edge.engines.model import Description, Model
-from export.labels import LabelledImages
 from export.recipes.noisy_pairs import Pair, real_pairs, simulated_pairs
-from export.recipes.training import DEVICE, INPUT_SCALE, LICENCE, optimise, recipe_options, traced, uniform
+from export.recipes.training import (
+    DEVICE,
+    INPUT_SCALE,
+    TrainingSet,
+    optimise,
+    recipe_options,
+    run_recipe,
+    traced,
+    uniform,
+)
 
 _CROP = (112, 48)
 _REAL_CROPS, _SIMULATED_CROPS = 12, 8
@@ -130,16 +139,19 @@ def main() -> None:
     parser = recipe_options(__doc__, steps=16_000)
     parser.add_argument("--method", choices=["registered", *_PAIRINGS], default="registered")
     parser.add_argument("--channels", type=int, default=32)
-    parser.add_argument("--dives", type=int, default=90, help="simulated dives to add")
+    parser.add_argument("--dives", type=positive(int), default=90, help="simulated dives to add")
     options = parser.parse_args()
     torch.manual_seed(options.seed)
-    images = [image for image in LabelledImages(options.labels) if image.scene not in options.holdout]
+    data = TrainingSet(options)
+    real = real_pairs(data.images)
+    used = data.paired(samples for samples, _ in real)
     network = Network(options.channels)
-    train(network, Crops(real_pairs(images)), Crops(simulated_pairs(options.dives, options.seed)), options)
+    train(network, Crops(real), Crops(simulated_pairs(options.dives, options.seed)), options)
     description = Description(
         kind="denoiser",
         input_scale=INPUT_SCALE,
-        licence=LICENCE,
+        licence=options.licence,
+        trained_on=data.record(used, boxes=False, simulated=f"simulated dives ({options.dives})"),
         reach=2 * (sum(_SPREADS) + 1),
         multiple=2,
         strip=_STRIP,
@@ -149,4 +161,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_recipe(main)

@@ -9,16 +9,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge.commands.options import positive
 from edge.engines.graph import Graph
 from edge.stages.fan import FAN_SHAPE
-from export.labels import LabelledImages
 from export.recipes.training import (
     DEVICE,
     INPUT_SCALE,
+    TrainingSet,
     add_denoiser,
     chosen_denoiser,
+    credited,
     optimise,
     recipe_options,
+    run_recipe,
 )
 from export.recipes.view_pairs import ViewPair, crop_pair, real_views, simulated_views
 
@@ -148,13 +151,15 @@ def dual_softmax_loss(network: Network, first: Tensor, second: Tensor, places: T
 
 def main() -> None:
     parser = recipe_options(__doc__, steps=15_000)
-    parser.add_argument("--dives", type=int, default=150, help="simulated dives to add")
+    parser.add_argument("--dives", type=positive(int), default=150, help="simulated dives to add")
     add_denoiser(parser)
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     rng, denoise, network = np.random.default_rng(options.seed), chosen_denoiser(options), Network()
-    images = [image for image in LabelledImages(options.labels) if image.scene not in options.holdout]
-    kinds: list[list[ViewPair]] = [real_views(images, denoise), simulated_views(options.dives, rng, denoise)]
+    data = TrainingSet(options)
+    real, frames = real_views(data.images, denoise)
+    used = data.paired(frame.samples for frame in frames)
+    kinds: list[list[ViewPair]] = [real, simulated_views(options.dives, rng, denoise)]
 
     def loss() -> Tensor:
         crops = [crop_pair(kind[rng.integers(len(kind))], CELL, rng) for kind in kinds * (_BATCH // 2)]
@@ -167,8 +172,9 @@ def main() -> None:
     pair = torch.zeros(1, 1, *FAN_SHAPE), torch.ones(1, 1, *FAN_SHAPE)
     program = torch.onnx.export(network.cpu(), pair, opset_version=18, verbose=False)
     assert program is not None
-    onnx.save(Graph(program.model_proto).to_onnx(), options.out)
+    record = data.record(used, boxes=False, simulated=f"simulated dives ({options.dives})", denoiser=denoise)
+    onnx.save(credited(Graph(program.model_proto).to_onnx(), options.licence, record), options.out)
 
 
 if __name__ == "__main__":
-    main()
+    run_recipe(main)

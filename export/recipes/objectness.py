@@ -5,18 +5,18 @@ import torch
 from torch import Tensor, nn
 
 from edge.engines.model import Description, Model
-from edge.sources.unwrap import ASSUMED_METRES_PER_PX
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
-from export.labels import Labelled, LabelledImages
+from export.labels import Labelled
 from export.recipes.training import (
     DEVICE,
     INPUT_SCALE,
-    LICENCE,
+    TrainingSet,
     add_denoiser,
     chosen_denoiser,
     optimise,
     recipe_options,
+    run_recipe,
     traced,
     uniform,
 )
@@ -107,8 +107,8 @@ def main() -> None:
     add_denoiser(parser)
     options = parser.parse_args()
     torch.manual_seed(options.seed)
-    images = [image for image in LabelledImages(options.labels) if image.scene not in options.holdout]
-    windows = Windows(images, chosen_denoiser(options), options.seed)
+    data, denoise = TrainingSet(options), chosen_denoiser(options)
+    windows = Windows(data.images, denoise, options.seed)
     network = published_network()
 
     def loss() -> Tensor:
@@ -119,13 +119,13 @@ def main() -> None:
     description = Description(
         kind="window",
         input_scale=INPUT_SCALE,
-        licence=LICENCE,
+        licence=options.licence,
+        trained_on=data.record(data.images, boxes=True, denoiser=denoise),
         window=(WINDOW, WINDOW),
-        metres_per_px=ASSUMED_METRES_PER_PX,
     )
     graph = traced(network, WINDOW, {0: torch.export.Dim.DYNAMIC})
     Model(options.out.name, graph, description).save(options.out)
 
 
 if __name__ == "__main__":
-    main()
+    run_recipe(main)

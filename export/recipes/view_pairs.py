@@ -32,9 +32,12 @@ class ViewPair(NamedTuple):
     motion: Pose  # the second's pose in the first's frame
 
 
-def real_views(images: list[Labelled], denoise: Prepare) -> list[ViewPair]:
-    """Random frames of one scene, with the motion that dense registration finds where it is sure."""
-    pairs, rng = [], np.random.default_rng(0)
+def real_views(images: list[Labelled], denoise: Prepare) -> tuple[list[ViewPair], list[Frame]]:
+    """Random frames of one scene, with the motion that dense registration finds where it is sure.
+
+    It also returns the frames that are in any pair.
+    """
+    pairs, used, rng = [], [], np.random.default_rng(0)
     for frames in by_scene(images):
         denoised = [denoise(frame) for frame in frames]
         textures = [texture(frame) for frame in denoised]
@@ -51,7 +54,8 @@ def real_views(images: list[Labelled], denoise: Prepare) -> list[ViewPair]:
                     and match.overlap > _MIN_OVERLAP
                 ):
                     pairs.append(ViewPair(views[ours], views[theirs], match.motion))
-    return pairs
+                    used += [frames[ours], frames[theirs]]
+    return pairs, used
 
 
 def simulated_views(dives: int, rng: np.random.Generator, denoise: Prepare) -> list[ViewPair]:

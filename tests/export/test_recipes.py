@@ -6,6 +6,7 @@ import sys
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 from edge.engines.model import load_model
@@ -14,7 +15,10 @@ from edge.stages.fan import fan_image
 from export.labels import LabelledImages
 from export.recipes.box_crops import Crops
 from export.recipes.box_scenes import Scene
-from tests.helpers import ROOT, fan_picture, save, succeeds
+from tests.helpers import ROOT, fan_picture, in_process, save, succeeds
+
+PIER = {"file": "pier.json", "info": {"description": "Pier 4", "year": "2026"}, "images": 4, "scenes": 1}
+DENOISED = {"denoiser": "denoiser.onnx"}
 
 
 @pytest.fixture(scope="module")
@@ -28,26 +32,36 @@ def recipe():
 @pytest.fixture(scope="module")
 def labels(pings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("set")
-    (folder / "train").mkdir()
-    for number in range(4):
+    (folder / "pier").mkdir()
+    for number in range(5):
         picture = fan_picture(pings[number].frame)[0]
         picture[100:130, 280:330] = 255
-        save(folder / f"train/{number}.png", picture)
+        save(folder / f"pier/{number}.png", picture)
     coco = {
-        "images": [{"id": number, "file_name": f"{number}.png", "scene": 1} for number in range(4)],
+        "info": {"description": "Pier 4", "year": 2026, "url": ""},
+        "images": [
+            {"id": number, "file_name": f"{number}.png", "scene": 1 + number // 4} for number in range(5)
+        ],
         "annotations": [
             {"image_id": number, "category_id": 1, "bbox": [280, 100, 50, 30]} for number in range(3)
         ],
         "categories": [{"id": 1, "name": "block"}],
     }
-    (folder / "train.json").write_text(json.dumps(coco))
-    return folder / "train.json"
+    (folder / "pier.json").write_text(json.dumps(coco))
+    return folder / "pier.json"
 
 
 def train(name, labels, out, *options):
     command = [sys.executable, "-m", f"export.recipes.{name}", labels, "--out", out, "--steps", "4", *options]
     subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
-    assert str(ROOT).encode() not in out.read_bytes()
+    assert not any(text.encode() in out.read_bytes() for text in (str(ROOT), str(labels.parent), "Debris"))
+
+
+def credit_of(path):
+    """The licence and the training data, as the file holds them."""
+    stored = json.loads({entry.key: entry.value for entry in onnx.load(path).metadata_props}["aris_edge"])
+    assert (stored["format"], stored["metres_per_px"]) == (2, None)
+    return stored["licence"], stored["trained_on"]
 
 
 def test_targets_follow_the_papers_equation(recipe):
@@ -67,13 +81,20 @@ def test_labels_land_on_their_objects_in_the_fan_image(recipe, labels):
 
 
 def test_the_objectness_recipe_gives_a_model_that_exports(recipe, labels, tmp_path):
-    train("objectness", labels, tmp_path / "windows.onnx")
+    train("objectness", labels, tmp_path / "windows.onnx", "--holdout", "2", "--licence", "Ours alone")
     assert "96 × 96" in succeeds("export", tmp_path / "windows.onnx", "--out", tmp_path / "fcn.onnx").stdout
+    assert credit_of(tmp_path / "fcn.onnx") == ("Ours alone", PIER | DENOISED | {"boxes": 3})
 
 
 def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_path, recording):
     train("boxes", labels, tmp_path / "own.onnx", "--seabeds", "1", "--without", "tire")
     assert load_model(tmp_path / "own.onnx", "cells").description.scales == (1, 0.5)
+    printed = in_process(
+        "calibrate", tmp_path / "own.onnx", recording, "--frames=4", "--out", tmp_path / "b.onnx"
+    )
+    assert "not stated; trained on pier.json (images: 5, scenes: 2, boxes: 3; description:" in printed
+    more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (6)"}
+    assert credit_of(tmp_path / "b.onnx") == ("not stated", PIER | DENOISED | more)
     assert (
         "own.onnx"
         in succeeds("process", recording, "--out", tmp_path, "--proposer", tmp_path / "own.onnx").stdout
@@ -101,10 +122,22 @@ def test_the_denoiser_recipe_gives_a_model_that_the_loop_runs(
     train("denoiser", labels, tmp_path / "own.onnx", "--dives", "1", "--method", method)
     denoised = Denoiser(backend, load_model(tmp_path / "own.onnx", "denoiser"))(pings[0].frame)
     assert denoised.samples.mean() == pytest.approx(pings[0].clean.mean(), abs=15)
+    # The second scene's one image has no neighbour to learn from.
+    assert credit_of(tmp_path / "own.onnx") == ("not stated", PIER | {"simulated": "simulated dives (1)"})
 
 
 def test_the_matcher_recipe_gives_a_model_that_exports(recipe, labels, tmp_path):
-    command = [sys.executable, "-m", "export.recipes.matcher", labels, "--steps=3", "--dives=1"]
-    subprocess.run([*command, "--out", tmp_path / "a.onnx"], cwd=ROOT, check=True, capture_output=True)
+    train("matcher", labels, tmp_path / "a.onnx", "--dives=1", "--licence=MIT")
     done = succeeds("export", tmp_path / "a.onnx", "--kind=matcher", "--out", tmp_path / "b.onnx")
     assert "matched points" in done.stdout
+    assert credit_of(tmp_path / "b.onnx") == ("MIT", PIER | DENOISED | {"simulated": "simulated dives (1)"})
+
+
+@pytest.mark.parametrize(
+    ("name", "holdout", "cause"), [("objectness", "1 2", "no image left"), ("denoiser", "1", "no two images")]
+)
+def test_too_little_data_is_one_line(recipe, labels, tmp_path, name, holdout, cause):
+    with pytest.raises(subprocess.CalledProcessError) as failed:
+        train(name, labels, tmp_path / "a.onnx", "--holdout", *holdout.split())
+    (line,) = failed.value.stderr.decode().splitlines()
+    assert cause in line

@@ -1,0 +1,20 @@
+"""The record of what a model was trained on, which the recipes write into its metadata."""
+
+import msgspec
+
+
+class TrainingData(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    file: str  # the name of the COCO file
+    images: int  # those that were used, as are the scenes and boxes
+    scenes: int
+    boxes: int = 0
+    info: dict[str, str] = {}  # the file's own `info`
+    simulated: str = ""  # what was added to them
+    denoiser: str = ""  # the model through which they were shown
+
+    def __str__(self) -> str:
+        counts = {"images": self.images, "scenes": self.scenes, "boxes": self.boxes}
+        used = ", ".join(f"{name}: {count}" for name, count in counts.items() if count)
+        info = "".join(f"; {key}: {value}" for key, value in self.info.items())
+        added = f" and {self.simulated}" * bool(self.simulated)
+        return f"{self.file} ({used}{info}){added}" + f", denoised by {self.denoiser}" * bool(self.denoiser)
