@@ -68,8 +68,8 @@ def score_proposer(
     setup = {
         "Images": str(len(images)),
         "Back end": backend.name,
-        "Denoiser": f"{denoise.model}; {denoise.model.description.licence}",
-        "Proposer": f"{propose.model}; {propose.model.description.licence}",
+        "Denoiser": f"{denoise.model}; {denoise.model.description.credit}",
+        "Proposer": f"{propose.model}; {propose.model.description.credit}",
         "Labels": (f"grown to {grown_to:g} px" if grown_to else "as they are")
         + "".join(f", without {name}" for name in ignored),
     }

@@ -48,6 +48,7 @@ class FinishedSurvey:
             topic: 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
         }
         self._waiting: deque[Result] = deque()
+        self._opened_at = self._file.revision
 
     def receive(self, timeout: float) -> Result | None:
         for topic, after in self._revisions.items() if not self._waiting else ():
@@ -74,13 +75,13 @@ class FinishedSurvey:
         """Brings the folder's files up to date."""
         from edge.outputs.results import write_results
 
-        if are_outdated(self.folder, self._file):
-            write_results(self.folder)
+        write_results(self.folder)
         return (self.folder / "report.html").read_bytes()
 
     def close(self) -> None:
         try:
-            self.report()
+            if self._file.revision != self._opened_at or are_outdated(self.folder, self._file):
+                self.report()
         finally:
             self._file.close()
             self._lock.close()

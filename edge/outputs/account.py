@@ -46,7 +46,9 @@ def account_of(
         frames=pipeline.frames,
         facts=facts,
         engines=engines,
-        licences={printable(model.name): model.description.licence for model in pipeline.models.values()},
+        licences={
+            printable(model.name): printable(model.description.credit) for model in pipeline.models.values()
+        },
         timings={
             stage.capitalize(): f"p50 {median:.1f} ms, p99 {high:.1f} ms"
             for each in (pipeline.timings, *more)

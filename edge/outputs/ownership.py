@@ -15,6 +15,11 @@ from edge.terminal import printable
 
 UNNUMBERED = "trajectory.tum", "mosaic.png", "mosaic.tif", "contacts.csv", "contacts.geojson", "report.html"
 _CHUNK = 1 << 20
+# As 0.3.0 wrote it. A spreadsheet that saves it again changes the header, the decimals or the line ends.
+_UNTOUCHED_TABLE = re.compile(
+    rb"id,segment,x,y,size,confidence,sightings,first_time,last_time,label,chip,verdict\r\n"
+    rb"(\d+,\d+,(-?\d+\.\d{3},){4}\d+,(\d+\.\d{3},){2}.*,contacts/\d+\.png,(open|confirmed|rejected)\r\n)*"
+)
 
 
 class _Written(msgspec.Struct):
@@ -33,12 +38,11 @@ def made_files(folder: Path, survey: Database) -> list[Path]:
 
 
 def are_outdated(folder: Path, survey: Database) -> bool:
-    """Whether the survey may hold something that its files lack."""
+    """Whether the survey is known to hold something that its files lack."""
     if not (folder / "report.html").exists():
         return True
-    if written := survey.note(WRITTEN, _Written):
-        return written.revision != survey.revision
-    return survey.reviewed or survey.cut_short
+    written = survey.note(WRITTEN, _Written)
+    return written.revision != survey.revision if written else survey.cut_short
 
 
 def replace_made_files(folder: Path, survey: Database, staged: Path) -> None:
@@ -71,7 +75,7 @@ def _made_without_note(folder: Path, survey: Database) -> list[Path]:
     """Release 0.3.0 kept no note. Its numbered files are told by the survey's own segments and contacts."""
     if not ((folder / "report.html").exists() or (folder / "contacts.csv").exists()):
         return []
-    made = [folder / name for name in UNNUMBERED]
+    made = [folder / name for name in UNNUMBERED if name != "contacts.csv"]
     for (segment,) in survey.run("SELECT segment FROM mosaics").fetchall():
         names = f"trajectory_{segment}.tum", f"mosaic_{segment}.png", f"mosaic_{segment}.tif"
         if all((folder / name).exists() for name in names):
@@ -80,6 +84,7 @@ def _made_without_note(folder: Path, survey: Database) -> list[Path]:
     # A row of ours points to the chip of its own id.
     rows = re.finditer(rf"(?m)^([0-9]+),.*,({CHIPS}/\1\.png),".encode(), table)
     made += [folder / row[2].decode() for row in rows]
+    made += [folder / "contacts.csv"] * bool(_UNTOUCHED_TABLE.fullmatch(table))
     for number, chip in survey.run("SELECT id, png FROM chips").fetchall():
         if (path := folder / CHIPS / f"{number}.png").is_file() and path.read_bytes() == chip:
             made.append(path)

@@ -69,8 +69,7 @@ def test_our_own_files_go_when_their_segment_or_contact_has(tmp_path):
     assert sorted(path.name for path in (out / "contacts").iterdir()) == ["1.png", "3.png"]
 
 
-def test_a_file_that_the_user_has_changed_is_kept_under_another_name(processed, tmp_path, caplog):
-    out = shutil.copytree(processed, tmp_path / "out")
+def test_a_file_that_the_user_has_changed_is_kept_under_another_name(out, caplog):
     for label in ("first", "second"):
         (out / "contacts.csv").write_text(f"my {label} notes")
         edit(out, EditContact(contact=1, label=label))
