@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 
 import cv2
-import onnxruntime
 import zmq
 
 from bench.stock import StockStack, maps_for
 from edge.cli import parsed
 from edge.commands.options import settings_from
+from edge.engines.cpu import onnxruntime
 from edge.results import Fix, FrameResult
 from edge.stages.propose import proposal
 from edge.stream.inbox import Arrival, Inbox

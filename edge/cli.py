@@ -38,6 +38,7 @@ def main(arguments: list[str] | None = None) -> int:
     logging.basicConfig(format="aris-edge: %(message)s")
     for name, value in _LIBRARY_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    os.environ["PROJ_NETWORK"] = "OFF"  # when on, PROJ may download grids
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options.main(options)

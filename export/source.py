@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import TensorProto
 
-from edge.engines.cpu import open_session, run_session
+from edge.engines.cpu import onnxruntime, open_session, run_session
 from edge.engines.graph import Graph, declared_shape, float_tensor
 from edge.engines.model import KIND_NAMES, Description, Kind, Model, describe, image_inputs, read_graph
 from edge.errors import UserError

@@ -1,4 +1,4 @@
-"""The product is imported inside fixtures, so that a test in tests/gpu needs only what it uses."""
+"""The product's modules are imported inside fixtures, so that a test in tests/gpu needs only what it uses."""
 
 import json
 import os
@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+import edge  # noqa: F401 - it must come before any test imports onnxruntime
 
 if find_spec("hypothesis"):
     from hypothesis import settings
