@@ -1,6 +1,7 @@
 """The units under systemd's own analyser, and the installer in a scratch root."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,12 @@ def test_each_is_hardened_and_those_with_engines_can_reach_the_gpu(service):
         "MemoryDenyWriteExecute=",
     }
     assert bool(hiding) == ("sonar" in service or "gateway" in service)
+
+
+@pytest.mark.parametrize("service", ["aris-edge-build.service", "aris-edge-run.service"])
+def test_those_that_use_the_gpu_start_after_the_power_mode_is_set(service):
+    after = " ".join(re.findall(r"^After=(.*)", (ROOT / "systemd" / service).read_text(), re.MULTILINE))
+    assert {"nvpmodel.service", "nv-load-display-modules.service"} <= set(after.split())
 
 
 def bundle(folder, version):
