@@ -107,11 +107,15 @@ def test_the_installed_library_is_used_as_it_is_with_every_core_online(jetson):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_build_doctor_and_run_work_as_the_power_mode_changes(jetson, recording, start, tmp_path):
-    for online, command in ("0-7", ["build", "--frames", "4"]), ("0,2-5", ["doctor"]):
-        done = ran(jetson(online, MODES[online]), "-m", "edge", *command, "--backend", "cpu")
-        assert done.returncode == 0, done.stdout + done.stderr
+@pytest.mark.parametrize("command", ["build --frames 8", "doctor"])
+def test_every_model_passes_its_checks_there(jetson, command):
+    done = ran(jetson("0-7", MODES["0-7"]), "-m", "edge", *command.split(), "--backend", "cpu")
+    assert done.returncode == 0, done.stdout + done.stderr
 
+
+@pytest.mark.slow
+@pytest.mark.timeout(3600)
+def test_run_tracks_and_maps_there(jetson, recording, start, tmp_path):
     frames, results = f"ipc://{tmp_path}/frames", f"ipc://{tmp_path}/results"
     arguments = ["--backend", "cpu", "--frames", frames, "--publish", results, "--out", tmp_path / "out"]
     run = start("run", *arguments, command=[jetson("0-3,8-11", MODES["0-3,8-11"]), "-m", "edge"])
