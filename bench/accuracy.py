@@ -4,13 +4,13 @@ from argparse import ArgumentParser
 from contextlib import closing
 from pathlib import Path
 
-from bench.denoising import show_denoising
-from bench.registration import show_registration
-from bench.runs import read_runs
+from bench.scoring.denoising import show_denoising
+from bench.scoring.registration import show_registration
+from bench.scoring.runs import read_runs
 from edge.commands.options import add_settings, settings_from
 from edge.engines import open_backend
-from edge.roles import DENOISER, MATCHER
-from edge.vetting.choice import ready_stage
+from edge.engines.roles import DENOISER, MATCHER
+from edge.validation.choice import ready_stage
 from export.labels import LabelledImages
 
 

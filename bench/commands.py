@@ -12,51 +12,51 @@ import msgspec
 import numpy as np
 import zmq
 
-from bench.thin_link import free_endpoint
-from bench.windows import WINDOW_FORM
-from edge.client import Client, Fix, FrameResult, Proposal, Proposals
-from edge.commands.rig import Rig
+from bench.harness.thin_link import free_endpoint
+from bench.parts.windows import WINDOW_FORM
+from edge.client import Client, FrameResult, Proposal, Proposals, TrackedPose
+from edge.commands.launcher import Launcher
+from edge.messages.messages import encode
 from edge.simulator.dive import Dive
 from edge.simulator.files import write_dive
-from edge.stream.messages import encode
 from edge.stream.sockets import publisher
-from edge.terminal import show_table
+from edge.util.terminal import show_table
 
 _SHORT, _LONG, _HUGE_BYTES, _BURST = 150, 1500, 10**10, 900
 
 
-def finished(rig: Rig, command: str, *arguments: str | Path) -> float:
+def finished(launcher: Launcher, command: str, *arguments: str | Path) -> float:
     start = time.perf_counter()
-    rig.start(command, *arguments).wait()
-    rig.running()  # it raises if that failed
+    launcher.start(command, *arguments).wait()
+    launcher.running()  # it raises if that failed
     return time.perf_counter() - start
 
 
-def seconds_until(rig: Rig, ready: Callable[[], object], start: float) -> float:
-    while not ready() and rig.running():
+def seconds_until(launcher: Launcher, ready: Callable[[], object], start: float) -> float:
+    while not ready() and launcher.running():
         time.sleep(0.01)
     return time.perf_counter() - start
 
 
-def processed(rig: Rig, source: Path) -> str:
-    seconds = finished(rig, "process", source, "--out", rig.folder / "out", "--overwrite")
-    rate = re.search(r"\d+ at \d+ a second", rig.output("process"))
+def processed(launcher: Launcher, source: Path) -> str:
+    seconds = finished(launcher, "process", source, "--out", launcher.folder / "out", "--overwrite")
+    rate = re.search(r"\d+ at \d+ a second", launcher.output("process"))
     return f"{rate and rate[0]}; {seconds:.1f} s from start to end"
 
 
 def huge_start(recording: Path) -> str:
-    with Rig() as rig:
-        (huge := rig.folder / "huge.aris").write_bytes(recording.read_bytes())
+    with Launcher() as launcher:
+        (huge := launcher.folder / "huge.aris").write_bytes(recording.read_bytes())
         os.truncate(huge, _HUGE_BYTES)  # the rest is a hole, which costs no disk
-        lines, start = rig.folder / "out" / "frames.jsonl", time.perf_counter()
-        process = rig.start("process", huge, "--out", lines.parent)
-        seconds = seconds_until(rig, lambda: lines.exists() and lines.stat().st_size, start)
+        lines, start = launcher.folder / "out" / "frames.jsonl", time.perf_counter()
+        process = launcher.start("process", huge, "--out", lines.parent)
+        seconds = seconds_until(launcher, lambda: lines.exists() and lines.stat().st_size, start)
         process.kill()
     return f"{seconds:.1f} s to the first result"
 
 
 def console_start(results: Path) -> str:
-    with Rig() as rig:
+    with Launcher() as launcher:
         port, start = free_endpoint().rpartition(":")[2], time.perf_counter()
 
         def fetch(name: str) -> bytes:
@@ -65,8 +65,8 @@ def console_start(results: Path) -> str:
             except OSError:
                 return b"{}"
 
-        rig.start("console", results, f"--port={port}", "--no-browser")
-        opened = seconds_until(rig, lambda: msgspec.json.decode(fetch("state/0/")).get("tiles"), start)
+        launcher.start("console", results, f"--port={port}", "--no-browser")
+        opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("tiles"), start)
         time.sleep(1)
         tiles, start = msgspec.json.decode(fetch("state/0/"))["tiles"], time.perf_counter()
         for segment, row, column, _ in tiles:
@@ -75,12 +75,15 @@ def console_start(results: Path) -> str:
     return f"{opened:.1f} s to the map; {each * 1e3:.1f} ms for each of {len(tiles)} tiles"
 
 
-def client_cost(rig: Rig) -> str:
+def client_cost(launcher: Launcher) -> str:
     result = FrameResult(
-        index=0, time=0, pose=Fix(0, 0, 0, 0), proposals=[Proposal(1, (0, 0, 1, 1), 1, 0)] * 10
+        index=0, time=0, pose=TrackedPose(0, 0, 0, 0), proposals=[Proposal(1, (0, 0, 1, 1), 1, 0)] * 10
     )
     parts = encode(Proposals(run="a", sequence=0, due=0, result=result))
-    with publisher(rig.results, False, zmq.XPUB) as socket, Client(rig.results, ["proposals"]) as client:
+    with (
+        publisher(launcher.results, False, zmq.XPUB) as socket,
+        Client(launcher.results, ["proposals"]) as client,
+    ):
         socket.recv()
         time.sleep(0.1)
         for _ in range(_BURST):
@@ -95,20 +98,24 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("inputs", type=Path, nargs="*", help="to process besides simulated dives")
     inputs = parser.parse_args().inputs
-    with Rig() as rig:
-        short, long, fcn = (rig.folder / name for name in ("short.aris", "long.aris", "fcn.onnx"))
+    with Launcher() as launcher:
+        short, long, fcn = (launcher.folder / name for name in ("short.aris", "long.aris", "fcn.onnx"))
         write_dive(Dive(_SHORT, seed=71), short)
         write_dive(Dive(_LONG, seed=72), long)
         os.sync()
-        rows = {"--help": f"{np.median([finished(rig, '--help') for _ in range(9)]):.2f} s"}
-        processed(rig, short)  # so that no kernel is left to compile
-        rows |= {f"process {source.name}": processed(rig, source) for source in (*inputs, short, long)}
+        rows = {"--help": f"{np.median([finished(launcher, '--help') for _ in range(9)]):.2f} s"}
+        processed(launcher, short)  # so that no kernel is left to compile
+        rows |= {f"process {source.name}": processed(launcher, source) for source in (*inputs, short, long)}
         rows["process, 10 GB"] = huge_start(short)
-        rows["console, on the long dive"] = console_start(rig.folder / "out")
-        rows["edge.client"] = client_cost(rig)
-        rows["export, the published network"] = f"{finished(rig, 'export', WINDOW_FORM, '--out', fcn):.1f} s"
+        rows["console, on the long dive"] = console_start(launcher.folder / "out")
+        rows["edge.client"] = client_cost(launcher)
+        rows["export, the published network"] = (
+            f"{finished(launcher, 'export', WINDOW_FORM, '--out', fcn):.1f} s"
+        )
         for source in (short, long):
-            seconds = finished(rig, "calibrate", fcn, source, "--out", rig.folder / f"{source.stem}.onnx")
+            seconds = finished(
+                launcher, "calibrate", fcn, source, "--out", launcher.folder / f"{source.stem}.onnx"
+            )
             rows[f"calibrate that on {source.name}"] = f"{seconds:.1f} s"
     show_table("Commands", rows)
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.pose import Pose
+from edge.core.pose import Pose
 from edge.simulator.files import truth_paths
-from edge.terminal import show_table
+from edge.util.terminal import show_table
 
 _REACH = 0.45  # metres from an object, where none lies within 1 m of another
 

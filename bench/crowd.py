@@ -6,11 +6,11 @@ import time
 from argparse import ArgumentParser
 from contextlib import ExitStack
 
+from bench.harness.vehicle import Vehicle, plain_clip
 from bench.soak import usage
-from bench.vehicle import Vehicle, plain_film
 from edge.client import Client, Proposals
-from edge.terminal import show_table
-from edge.timing import p50_p99_ms
+from edge.util.terminal import show_table
+from edge.util.timing import p50_p99_ms
 
 _SPELL = 6.0  # seconds. The loop is alone and crowded by turns, so that both meet the same machine and map.
 _TOPICS = ("proposals", "status", "contacts", "track", "mosaic", "preview")
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=10)
     rounds, memory = parser.parse_args().rounds, {}
     delays: tuple[list[float], list[float]] = [], []
-    with Vehicle(plain_film(300)) as vehicle, Client(vehicle.results, ["proposals"]) as aboard:
+    with Vehicle(plain_clip(300)) as vehicle, Client(vehicle.results, ["proposals"]) as aboard:
         gateway, _, _ = map(vehicle.boot, ("gateway", "run", "sonar"))
         while vehicle.running() and not aboard.receive(0.2):
             pass

@@ -8,10 +8,10 @@ import numpy as np
 
 from edge.commands.options import add_settings, settings_from
 from edge.engines import open_backend
-from edge.roles import DENOISER, PROPOSER
+from edge.engines.roles import DENOISER, PROPOSER
 from edge.simulator.dive import SONARS, Dive
-from edge.terminal import show_table
-from edge.vetting.choice import ready_stage
+from edge.util.terminal import show_table
+from edge.validation.choice import ready_stage
 
 # How rough the seabed is, and how many times further down than usual.
 _GROUNDS = {"Open water": (1, 30), "Silt": (0, 1), "Gravelly sand": (1, 1), "Twice as rough": (2, 1)}

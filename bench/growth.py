@@ -16,8 +16,8 @@ from edge.engines import open_backend
 from edge.mapping.survey import Survey
 from edge.pipeline import Pipeline
 from edge.simulator.survey import survey_dive
-from edge.terminal import show_table, with_progress
-from edge.timing import p50_p99_ms
+from edge.util.terminal import show_table, with_progress
+from edge.util.timing import p50_p99_ms
 
 _DRAWN_EVERY = 8  # frames, about as in `run`
 
@@ -40,7 +40,7 @@ def main() -> None:
             late = frame.index >= 0.9 * dive.frames
             for name in names[:: (-1) ** frame.index] if late else names[:1]:
                 (pipeline, survey), start = runs[name], time.perf_counter()
-                perception, perceived = pipeline.perceive(frame, survey.placing), time.perf_counter()
+                perception, perceived = pipeline.perceive(frame, survey.correction), time.perf_counter()
                 survey.add(perception.placed, perception.result.proposals)
                 if late and frame.index % _DRAWN_EVERY == 0:
                     survey.changed_contacts()
@@ -57,9 +57,9 @@ def main() -> None:
         "File": f"{size >> 20} MiB",
     }
     for name, times in seconds.items():
-        (median, high), charting = p50_p99_ms([each for each, _ in times]), np.mean(times, axis=0)[1] * 1e3
+        (median, high), map_client = p50_p99_ms([each for each, _ in times]), np.mean(times, axis=0)[1] * 1e3
         rows[name] = (
-            f"proposals and pose in p50 {median} ms, p99 {high} ms; the map takes {charting:.1f} ms a frame"
+            f"proposals and pose in p50 {median} ms, p99 {high} ms; the map takes {map_client:.1f} ms a frame"
         )
     rows["Most memory, for both"] = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB"
     show_table("Simulated", rows)

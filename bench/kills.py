@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from bench.harness.vehicle import Vehicle, plain_clip
 from bench.soak import map_process
-from bench.vehicle import Vehicle, plain_film
 from edge.client import Client, Proposals
 from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.results import write_results
 from edge.sources import Recording
 from edge.sources.rolled import Recordings, recordings_in
-from edge.terminal import show_table, with_progress
+from edge.util.terminal import show_table, with_progress
 
 # The most that can be waiting for the disk: half a second of frames and of lines, and a commit of the survey.
 _UNSYNCED = {".aris": 900_000, ".jsonl": 20_000, ".sqlite-wal": 300_000}
@@ -54,7 +54,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     kills, rng, figures = parser.parse_args().kills, random.Random(0), []
-    with Vehicle(plain_film(300)) as vehicle, Client(vehicle.results, ["proposals"]) as client:
+    with Vehicle(plain_clip(300)) as vehicle, Client(vehicle.results, ["proposals"]) as client:
         for _ in with_progress(range(kills), kills, "killing"):
             start, before = time.monotonic(), client.map.run
             processes = [vehicle.boot("sonar"), vehicle.boot("run")]
@@ -64,13 +64,13 @@ def main() -> None:
                 pass
             flowing = time.monotonic()
             time.sleep(rng.uniform(0.5, 2) if rng.random() < 0.96 else 7)
-            (charting := psutil.Process(map_process(processes[1].pid))).kill()
+            (map_client := psutil.Process(map_process(processes[1].pid))).kill()
             for process in processes:
                 process.kill()
             killed = time.time()
             for process in processes:
                 process.wait()
-            _await_end(charting)
+            _await_end(map_client)
             (dive,), newest = vehicle.dives.iterdir(), recordings_in(vehicle.recordings)[-1]
             for path in (newest, dive / f"{NAME}-wal", dive / "frames.jsonl"):
                 cut_off(path, rng)

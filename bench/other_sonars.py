@@ -16,10 +16,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from bench.recall import Matching
+from bench.scoring.recall import Matching
 from edge.aris.header import HEADER_SIZE, VERSION, frame_geometry, with_fields
 from edge.aris.writer import RecordingWriter
-from edge.terminal import show_table
+from edge.util.terminal import show_table
 from export.labels import Labelled, LabelledImages
 from export.resample import mostly_in_fan, zoomed
 

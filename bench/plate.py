@@ -10,24 +10,24 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bench.registrars import Registrar, registrars
+from bench.peers.registrars import Registrar, registrars
 from edge.commands.options import add_settings, settings_from
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.engines import open_backend
-from edge.frame import Frame
+from edge.engines.roles import DENOISER, MATCHER
 from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import SurveyFile
-from edge.outputs.mosaic_files import preview
-from edge.pose import Pose
-from edge.roles import DENOISER, MATCHER
+from edge.outputs.mosaic_files import overview
 from edge.simulator.seabed import Target
 from edge.simulator.structures import plate_dive
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher, matcher_view
 from edge.stages.track import Tracker
-from edge.terminal import show_table
-from edge.vetting.choice import ready_stage
-from edge.vetting.matching import pose_error_px
+from edge.util.terminal import show_table
+from edge.validation.choice import ready_stage
+from edge.validation.matching import pose_error_px
 
 _LENGTH = 4.0
 _TOLERANCE_PX = 15  # as on the real runs
@@ -52,7 +52,7 @@ def length_errors(denoise: Denoiser, matcher: Matcher, seed: int) -> np.ndarray:
             survey.add(track(denoise(ping.frame)), [])
         survey.close()
         with closing(SurveyFile(Path(folder) / NAME)) as file:
-            mosaic = preview(file, file.segments()[0])
+            mosaic = overview(file, file.segments()[0])
     bright = cv2.blur(mosaic.image, (7, 7)) > np.median(mosaic.image[mosaic.image > 0]) + 20
     _, _, stats, centres = cv2.connectedComponentsWithStats(bright.view(np.uint8))
     largest = centres[1:][np.argsort(-stats[1:, cv2.CC_STAT_AREA])[: len(bolts)]]

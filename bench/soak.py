@@ -5,10 +5,10 @@ from argparse import ArgumentParser
 
 import psutil
 
-from bench.vehicle import Vehicle, plain_film
+from bench.harness.vehicle import Vehicle, plain_clip
 from edge.client import Client, Proposals, Status
-from edge.terminal import show_table
-from edge.timing import p50_p99_ms
+from edge.util.terminal import show_table
+from edge.util.timing import p50_p99_ms
 
 _PARTS = 6
 
@@ -32,7 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     topics = ["proposals", "status", "contacts", "track", "mosaic"]
     with (
-        Vehicle(plain_film(900), options.haste) as vehicle,
+        Vehicle(plain_clip(900), options.haste) as vehicle,
         Client(vehicle.gateway, topics, gateway=True) as client,
     ):
         processes = {"gateway": vehicle.boot("gateway").pid, "run": vehicle.boot("run", "--threads=1").pid}

@@ -13,19 +13,19 @@ import numpy as np
 from evo.core import metrics
 from evo.core.trajectory import PosePath3D
 
-from bench.registrars import FOURIER, ORB
+from bench.peers.registrars import FOURIER, ORB
 from edge.commands.options import add_settings, settings_from
+from edge.core.pose import Pose
 from edge.engines import open_backend
+from edge.engines.roles import DENOISER, MATCHER
 from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import SurveyFile
-from edge.pose import Pose
-from edge.roles import DENOISER, MATCHER
 from edge.simulator.seabed import GROUNDS
 from edge.simulator.survey import survey_dive
 from edge.stages.track import Tracker
-from edge.terminal import show_table, with_progress
-from edge.vetting.choice import ready_stage
+from edge.util.terminal import show_table, with_progress
+from edge.validation.choice import ready_stage
 
 RELIEF, ROCKING_DEG = 0.02, 2.0
 _OBJECTS = 40  # which makes 105 m
@@ -81,7 +81,7 @@ def main() -> None:
         for ping in with_progress(dive, len(truth), "flying"):
             placed = track(frame := denoise(ping.frame))
             survey.add(placed, [])
-            tracked += [fix.pose for _, fix in placed if fix.segment == 0]
+            tracked += [tracked.pose for _, tracked in placed if tracked.segment == 0]
             kept += [frame] * (frame.index % _PEER_GAPS[0] == 0)
         survey.close()
         with closing(SurveyFile(Path(folder) / NAME)) as file:

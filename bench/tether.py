@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.thin_link import ThinLink, free_endpoint
+from bench.harness.thin_link import ThinLink, free_endpoint
 from edge.client import Client, ContactUpdate, Proposals, Status, Tile
-from edge.commands.rig import Rig
+from edge.commands.launcher import Launcher
 from edge.mapping.database import NAME, Database
+from edge.messages.messages import Result, Stamp
+from edge.messages.replica import Replica
 from edge.simulator.dive import Dive
 from edge.simulator.files import write_dive
-from edge.stream.journal import changes
 from edge.stream.keys import make_keys
-from edge.stream.messages import Result, Stamp
-from edge.stream.replica import Replica
-from edge.terminal import show_table
+from edge.tether.journal import changes
+from edge.util.terminal import show_table
 
 _CONSOLE_TOPICS = ("status", "proposals", "contacts", "track", "mosaic", "preview")
 _THIN, _THINNEST, _DELAY = 256_000, 9_600, 0.1
@@ -82,19 +82,21 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=45)
     options = parser.parse_args()
-    with Rig() as rig:
-        write_dive(dive := Dive(round(options.seconds * 15), seed=71), rig.folder / "dive.aris")
-        vehicle_key, key = make_keys(rig.folder)
-        rig.gateway, out = free_endpoint(), rig.folder / "out"
-        rig.start_gateway("--key", vehicle_key)
-        run = rig.start_run("--out", out)
-        thin, thinnest, severed = (Operator(rig.gateway, key, rate) for rate in (_THIN, _THINNEST, _THIN))
-        with Client(rig.results, ["contacts"]) as aboard:
+    with Launcher() as launcher:
+        write_dive(dive := Dive(round(options.seconds * 15), seed=71), launcher.folder / "dive.aris")
+        vehicle_key, key = make_keys(launcher.folder)
+        launcher.gateway, out = free_endpoint(), launcher.folder / "out"
+        launcher.start_gateway("--key", vehicle_key)
+        run = launcher.start_run("--out", out)
+        thin, thinnest, severed = (
+            Operator(launcher.gateway, key, rate) for rate in (_THIN, _THINNEST, _THIN)
+        )
+        with Client(launcher.results, ["contacts"]) as aboard:
             _seconds_until(lambda: all(each.heard[Status] for each in (thin, thinnest, severed)))
-            rig.start_replay(rig.folder / "dive.aris")
+            launcher.start_replay(launcher.folder / "dive.aris")
             start = time.time()
             first_seen: dict[int, float] = {}
-            while rig.running() and run.returncode is None:
+            while launcher.running() and run.returncode is None:
                 severed.link.cut = time.time() - start > options.seconds - _CUT + 3
                 if isinstance(message := aboard.receive(0.05), ContactUpdate):
                     first_seen.setdefault(message.contact.id, time.time())
@@ -102,7 +104,7 @@ def main() -> None:
         operators = {
             "256 kbit/s": thin,
             "After a 30 s cut": severed,
-            "Joining at the end": Operator(rig.gateway, key, _THIN),
+            "Joining at the end": Operator(launcher.gateway, key, _THIN),
         }
         lacking = {
             name: sum(len(png) for at, png in truth.items() if pictures(each.client.map).get(at) != png)

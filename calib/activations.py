@@ -7,17 +7,17 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from edge.engines.cpu import open_session, run_session
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import PIXELS, Model
-from edge.terminal import with_progress
+from edge.util.terminal import with_progress
 
 # Windows at the fan's edge see the step to black, and clipping the response to it moves their scores.
 _RIM_PX = 8
 
-Images = list[tuple[np.ndarray, np.ndarray]]  # channels × rows × columns, and the mask of the fan
+NetworkInputs = list[tuple[np.ndarray, np.ndarray]]  # channels × rows × columns, and the mask of the fan
 
 
-def convolutions(graph: Graph) -> list[NodeProto]:
+def convolutions(graph: OnnxGraph) -> list[NodeProto]:
     """Those that can run in INT8, each after those that it reads."""
     needed = graph.upstream([graph.outputs[0].name])
     convs = (
@@ -26,9 +26,9 @@ def convolutions(graph: Graph) -> list[NodeProto]:
     return [node for node in convs if graph.weights[node.input[1]].ndim == 4]
 
 
-def conv_inputs(model: Model, images: Images, label: str) -> Iterator[tuple[str, np.ndarray]]:
+def conv_inputs(model: Model, images: NetworkInputs, label: str) -> Iterator[tuple[str, np.ndarray]]:
     """For each image and convolution: its input's name, and magnitudes as channels × places in the fan."""
-    names = list(dict.fromkeys(node.input[0] for node in convolutions(Graph(model.graph))))
+    names = list(dict.fromkeys(node.input[0] for node in convolutions(OnnxGraph(model.graph))))
     sessions, regions = {}, {}
 
     def run(pixels: np.ndarray) -> list[np.ndarray]:

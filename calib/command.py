@@ -11,7 +11,7 @@ from edge.commands.options import (
     positive,
     settings_from,
 )
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,9 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> None:
     from calib.calibrate import Recipe, calibrated
     from edge.engines.model import load_model
-    from edge.roles import RUNNABLE
-    from edge.terminal import printable, show_table
-    from edge.vetting.samples import recorded_samples
+    from edge.engines.roles import RUNNABLE
+    from edge.util.terminal import printable, show_table
+    from edge.validation.samples import recorded_samples
 
     check_output_file(options.out, options.overwrite, inputs=[options.model, *options.inputs])
     settings = settings_from(options)

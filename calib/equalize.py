@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from calib.activations import convolutions
-from edge.engines.graph import Graph, attributes_of
+from edge.engines.graph import OnnxGraph, attributes_of
 from edge.engines.model import Model
 
 _SCALE_FREE = ("Relu", "LeakyRelu", "MaxPool", "AveragePool", "Slice")  # f(a x) = a f(x), for a > 0
@@ -17,7 +17,7 @@ _MOST_GAIN = 16  # a channel that these frames hardly stir may be loud on others
 
 def equalized(model: Model, peaks: dict[str, np.ndarray]) -> Model:
     """`peaks` holds each channel's, for every convolution's input. No tensor's highest peak changes."""
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
     convs = convolutions(graph)
 
     def rescale(conv: NodeProto, place: int, factors: np.ndarray) -> None:
@@ -44,5 +44,5 @@ def equalized(model: Model, peaks: dict[str, np.ndarray]) -> Model:
     return model.changed(graph.to_onnx())
 
 
-def _sole_maker(graph: Graph, tensor: str) -> NodeProto | None:
+def _sole_maker(graph: OnnxGraph, tensor: str) -> NodeProto | None:
     return graph.maker(tensor) if len(graph.readers(tensor)) == 1 else None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from edge.engines.model import Model
-from edge.errors import UserError
-from edge.terminal import with_progress
-from edge.vetting.trial import Trial, Verdict
+from edge.util.errors import UserError
+from edge.util.terminal import with_progress
+from edge.validation.check import CheckResult, ModelCheck
 
 Lowering = Callable[[Collection[str]], Model]  # the model in the lower precision, but for these layers
 
@@ -14,10 +14,10 @@ Lowering = Callable[[Collection[str]], Model]  # the model in the lower precisio
 class Passed(NamedTuple):
     model: Model
     kept: list[str]  # the layers left in FP32
-    verdict: Verdict
+    verdict: CheckResult
 
 
-def lowest_passing(lower: Lowering, layers: list[str], ranking: Trial, gate: Trial) -> Passed:
+def lowest_passing(lower: Lowering, layers: list[str], ranking: ModelCheck, gate: ModelCheck) -> Passed:
     """`ranking` orders the layers, by the harm that each does alone. `gate` has other frames, and decides."""
     ranked: list[str] = []
     count = 0

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from calib.activations import convolutions
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import Model
 
 _LARGEST = 127
@@ -16,7 +16,7 @@ def quantized(model: Model, ranges: dict[str, float], kept: Collection[str] = ()
 
     Each convolution gets pairs of its own, but for those in `kept`, which stay in floats.
     """
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
 
     def round_trip(tensor: str, scale: np.ndarray) -> str:
         constants = graph.constant(scale), graph.constant(np.zeros(scale.shape, np.int8))

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from calib.activations import Images, conv_inputs
+from calib.activations import NetworkInputs, conv_inputs
 from edge.engines.model import Model
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 _BINS, _LEVELS = 4096, 128
 
 
-def channel_peaks(model: Model, images: Images) -> dict[str, np.ndarray]:
+def channel_peaks(model: Model, images: NetworkInputs) -> dict[str, np.ndarray]:
     peaks: dict[str, np.ndarray] = {}
     for name, magnitudes in conv_inputs(model, images, "finding peaks"):
         peaks[name] = np.maximum(magnitudes.max(axis=1, initial=0), peaks.get(name, 0))
@@ -20,7 +20,7 @@ def channel_peaks(model: Model, images: Images) -> dict[str, np.ndarray]:
 
 
 def activation_ranges(
-    model: Model, images: Images, peaks: dict[str, np.ndarray], method: str, percentile: float
+    model: Model, images: NetworkInputs, peaks: dict[str, np.ndarray], method: str, percentile: float
 ) -> dict[str, float]:
     tops = {name: max(float(each.max()), 1e-6) * (1 + 1e-4) for name, each in peaks.items()}
     if method == "minmax":

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from edge.online_cores import OnnxruntimeFinder
+from edge.util.online_cores import OnnxruntimeFinder
 
 __version__ = "0.4.0"
 

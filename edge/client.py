@@ -8,12 +8,18 @@ from pathlib import Path
 
 import msgspec
 
-from edge.config import StreamSettings
-from edge.results import Contact, Fix, FrameResult, Proposal
-from edge.stream.clock import VehicleClock
-from edge.stream.controls import AddContact, Control, EditContact, NewMosaic, Request, SetProposals, SetSonar
-from edge.stream.keys import read_key
-from edge.stream.messages import (
+from edge.core.config import StreamSettings
+from edge.core.results import Contact, FrameResult, Proposal, TrackedPose
+from edge.messages.controls import (
+    AddContact,
+    Control,
+    EditContact,
+    NewMosaic,
+    Request,
+    SetProposals,
+    SetSonar,
+)
+from edge.messages.messages import (
     SUBSCRIBABLE,
     Acknowledgement,
     ContactUpdate,
@@ -28,9 +34,11 @@ from edge.stream.messages import (
     Tile,
     Track,
 )
-from edge.stream.replica import Replica
-from edge.stream.tap import Tap
-from edge.tether.link import Link
+from edge.messages.replica import Replica
+from edge.stream.clock import VehicleClock
+from edge.stream.keys import read_key
+from edge.stream.subscription import Subscription
+from edge.tether.connection import GatewayConnection
 
 __all__ = [
     "Acknowledgement",
@@ -39,7 +47,6 @@ __all__ = [
     "Contact",
     "ContactUpdate",
     "EditContact",
-    "Fix",
     "FrameResult",
     "HeatMap",
     "Nearby",
@@ -54,6 +61,7 @@ __all__ = [
     "Status",
     "Tile",
     "Track",
+    "TrackedPose",
 ]
 
 
@@ -77,7 +85,7 @@ class Client:
         self._topics, self._clock, self._numbers = _checked(topics), VehicleClock(), count(1)
         self._waiting: deque[Result] = deque()
         endpoint = endpoint or (StreamSettings().gateway if gateway else StreamSettings().publish)
-        self._source = (Link if gateway else Tap)(
+        self._source = (GatewayConnection if gateway else Subscription)(
             endpoint, [*self._topics, "status"], read_key(key), self._clock
         )
 
@@ -102,7 +110,7 @@ class Client:
 
     def send(self, control: Control) -> int:
         """Send a control without waiting. Its `Acknowledgement` will carry the number that is returned."""
-        if not isinstance(self._source, Link):
+        if not isinstance(self._source, GatewayConnection):
             raise ValueError("controls go through a gateway: give gateway=True")
         try:
             checked = msgspec.convert(msgspec.to_builtins(control), type(control))
@@ -115,7 +123,9 @@ class Client:
     def command(self, control: Control, timeout: float = 5.0) -> Acknowledgement:
         """Send a control, and wait for the answer. After a TimeoutError it may yet have been obeyed."""
         deadline, number = time.monotonic() + timeout, None
-        needs_run = isinstance(self._source, Link) and not isinstance(control, SetSonar)  # its id, that is
+        needs_run = isinstance(self._source, GatewayConnection) and not isinstance(
+            control, SetSonar
+        )  # its id, that is
         while time.monotonic() < deadline:
             if number is None and (self.map.run or not needs_run):
                 number = self.send(control)

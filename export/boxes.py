@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto
 
-from edge.errors import UserError
 from edge.stages.candidates import cell_boxes
 from edge.stages.fan import FAN_SHAPE, fan_image
+from edge.util.errors import UserError
 from export.cells import free_cells
 from export.framing import Framed, difference
 from export.request import Doubt, Exported, check_finite
-from export.source import Source, shown
+from export.source import SourceModel, shown
 from export.trial_images import trial_pings
 
 _YOLO_BORDER = 114  # the grey level with which YOLO fills a letterbox
@@ -33,7 +33,7 @@ class _Decoded(NamedTuple):
     classes: int | None  # unknown, where the network gives only a number
 
 
-def export_boxes(source: Source) -> Exported:
+def export_boxes(source: SourceModel) -> Exported:
     source.expect(1, "box proposer")
     request = source.request
     if len(request.labels) < 2 and (free := free_cells(source)):
@@ -77,7 +77,7 @@ def _difference_fact(gap: float) -> dict[str, str]:
     return {"Difference": f"at most {gap:.1e} from the source, as a share of its output"}
 
 
-def _fits(decode: str, shape: tuple[int, ...], source: Source) -> bool:
+def _fits(decode: str, shape: tuple[int, ...], source: SourceModel) -> bool:
     if decode == "cells":
         return len(shape) == 4 and shape[3 if source.channels_last else 1] == 5
     if len(shape) not in (2, 3) or shape[:-2] not in ((), (1,)):
@@ -86,7 +86,7 @@ def _fits(decode: str, shape: tuple[int, ...], source: Source) -> bool:
     return {"yolov8": 4 < rows < columns, "yolov5": 5 < columns < rows, "corners": columns in (5, 6)}[decode]
 
 
-def _cells(framed: Framed, source: Source) -> _Decoded:
+def _cells(framed: Framed, source: SourceModel) -> _Decoded:
     """Each cell gives a score, then the distances from its centre to a box's left, top, right and bottom."""
     graph, (cells, *_), shape = framed.graph, framed.outputs, framed.values[0].shape
     grid = shape[1:3] if source.channels_last else shape[2:]
@@ -118,7 +118,7 @@ def _listed(framed: Framed, decode: str) -> _Decoded:
     return _Decoded(score, corners, label, height - first_class)
 
 
-def _stored_labels(source: Source) -> tuple[str, ...]:
+def _stored_labels(source: SourceModel) -> tuple[str, ...]:
     """Ultralytics keeps them in the metadata, as a Python dictionary by class number."""
     try:
         names = ast.literal_eval(source.metadata("names") or "{}")

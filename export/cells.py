@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from edge.config import ProposalSettings
+from edge.core.config import ProposalSettings
 from edge.engines.cpu import CpuBackend, open_session, run_session
 from edge.engines.graph import float_tensor
 from edge.engines.model import Model
-from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE, fan_image
 from edge.stages.propose import Proposer
+from edge.util.errors import UserError
 from export.framing import difference
 from export.portable import check_buildable, simplified
-from export.source import IMAGE, Source
+from export.source import IMAGE, SourceModel
 from export.trial_images import trial_pings
 
 _MULTIPLE = 32  # of the sizes that it is shown, as a feature pyramid needs
 _OTHER_SIZE = (160, 224)
 
 
-def free_cells(source: Source) -> tuple[Model, np.ndarray, float] | None:
+def free_cells(source: SourceModel) -> tuple[Model, np.ndarray, float] | None:
     """The model, its candidates in a trial image, and its difference from the source. None if the source
     is no such network, or takes only one size.
     """

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from edge.commands.options import add_output_file, check_output_file, positive
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 _KINDS = ("window", "boxes", "denoiser", "matcher")
 _SWITCH = {"action": "store_true"}
@@ -71,27 +71,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from edge.config import Settings, load_settings
+    from edge.core.config import Settings, load_settings
     from edge.engines.cpu import CpuBackend
-    from edge.roles import role_of
-    from edge.terminal import printable, show_table
-    from edge.vetting.choice import TRIALS
+    from edge.engines.roles import role_of
+    from edge.util.terminal import printable, show_table
+    from edge.validation.choice import CHECKS
     from export.boxes import export_boxes
     from export.denoiser import export_denoiser
     from export.fcn import export_windows
     from export.matcher import export_matcher
-    from export.request import Request
-    from export.source import Source
+    from export.request import ExportOptions
+    from export.source import SourceModel
 
     check_output_file(options.out, options.overwrite, inputs=[options.model])
     load_settings(None, {"proposals": {"scales": options.scales}})  # which knows their limits
-    source = Source.read(options.model, Request(**_declared(options)))
+    source = SourceModel.read(options.model, ExportOptions(**_declared(options)))
     exporters = dict(
         zip(_KINDS, (export_windows, export_boxes, export_denoiser, export_matcher), strict=True)
     )
     try:
         model, facts, doubt = exporters[options.kind](source)
-        TRIALS[role_of(model)].stage(CpuBackend(1), model, Settings())  # as the loop will at its start
+        CHECKS[role_of(model)].stage(CpuBackend(1), model, Settings())  # as the loop will at its start
     except UserError as error:
         raise UserError(f"{options.model}: {error}") from None
     if doubt:

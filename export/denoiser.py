@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
+from edge.core.frame import BEAM_COUNTS
 from edge.engines.cpu import CpuBackend, open_session, run_session
 from edge.engines.graph import float_tensor
-from edge.errors import UserError
-from edge.frame import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
+from edge.util.errors import UserError
 from export.framing import difference
 from export.portable import check_buildable, simplified
 from export.request import Doubt, Exported, check_finite
-from export.source import IMAGE, Source, shown
+from export.source import IMAGE, SourceModel, shown
 from export.trial_images import blotches, trial_pings
 
 _WIDEST = max(BEAM_COUNTS)
@@ -31,7 +31,7 @@ class _Strips(NamedTuple):
     seam: float  # grey levels
 
 
-def export_denoiser(source: Source) -> Exported:
+def export_denoiser(source: SourceModel) -> Exported:
     source.expect(1, "denoiser")
     request, scale = source.request, source.request.input_scale
     assert scale
@@ -62,7 +62,7 @@ def export_denoiser(source: Source) -> Exported:
     frame, _, clean = trial_pings()[0]
     denoise = Denoiser(CpuBackend(2), model)
     raw, denoised = (_psnr(each, clean) for each in (frame.samples, denoise.guide(frame.samples)))
-    if denoise.alarm.frames:  # raw samples then stand in, and would pass
+    if denoise.nans.frames:  # raw samples then stand in, and would pass
         raise UserError("it gives NaN or infinity on a simulated frame")
     facts = {
         "Strips": f"{rows} rows, which overlap by {reach} each side; sizes are multiples of {multiple}",
@@ -82,7 +82,7 @@ def export_denoiser(source: Source) -> Exported:
     return Exported(model, facts, Doubt(". Also, ".join(each.reason for each in doubts), doubts[0].error))
 
 
-def _wrapped(source: Source, size: tuple[int, int] | None) -> onnx.ModelProto:
+def _wrapped(source: SourceModel, size: tuple[int, int] | None) -> onnx.ModelProto:
     """The network from N × 1 × H × W to the same, in the units of its input."""
     graph, request = source.graph(size), source.request
     source.connect(graph, [IMAGE])
@@ -103,7 +103,7 @@ def _wrapped(source: Source, size: tuple[int, int] | None) -> onnx.ModelProto:
     return simplified(graph.to_onnx())
 
 
-def _as_image(output: np.ndarray, image: np.ndarray, source: Source) -> np.ndarray:
+def _as_image(output: np.ndarray, image: np.ndarray, source: SourceModel) -> np.ndarray:
     planes = np.moveaxis(output.reshape(*image.shape, -1), -1, 0) if source.channels_last else output
     mean, std = (np.reshape(each, (-1, 1, 1)) for each in (source.request.mean, source.request.std))
     planes = planes.reshape(-1, *image.shape) * std

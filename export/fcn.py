@@ -7,15 +7,15 @@ import numpy as np
 import onnx
 
 from edge.engines.cpu import open_session, run_session
-from edge.engines.graph import Graph, float_tensor, node_name
+from edge.engines.graph import OnnxGraph, float_tensor, node_name
 from edge.engines.model import Model
-from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE, fan_image
+from edge.util.errors import UserError
 from export.features import Feature, NoSlidingFormError
 from export.portable import simplified
 from export.request import TOLERANCE, Doubt, Exported, check_finite
 from export.sliding import Reader
-from export.source import IMAGE, Source
+from export.source import IMAGE, SourceModel
 from export.trial_images import blotches, trial_pings
 
 DEFAULT_STRIDE = 8
@@ -25,7 +25,7 @@ _BOUNDED = ("Sigmoid", "Softmax", "HardSigmoid", "Clip")
 Scoring = Callable[[np.ndarray], float]  # from the source's outputs for one window
 
 
-def export_windows(source: Source) -> Exported:
+def export_windows(source: SourceModel) -> Exported:
     """An FCN whose cell (i, j) is the source's score for the window at (i × stride, j × stride).
 
     The default stride is the smallest possible one of at least 8 pixels.
@@ -91,7 +91,7 @@ def export_windows(source: Source) -> Exported:
 _OTHER_KINDS = "For a detector or a denoiser, give --kind boxes or --kind denoiser"
 
 
-def compared(source: Source, scoring: Scoring, fcn: Model, image: np.ndarray) -> np.ndarray:
+def compared(source: SourceModel, scoring: Scoring, fcn: Model, image: np.ndarray) -> np.ndarray:
     """The FCN's scores over an image of grey levels, and under them the source's, run window by window.
 
     Of many windows, it takes the corners, those that score highest, and a spread of the rest.
@@ -113,7 +113,7 @@ def compared(source: Source, scoring: Scoring, fcn: Model, image: np.ndarray) ->
     return np.array([scores.flat[cells], [scoring(each.astype(float)) for each in outputs]])
 
 
-def _scored(reader: Reader, output: Feature, source: Source) -> tuple[str, Scoring, str]:
+def _scored(reader: Reader, output: Feature, source: SourceModel) -> tuple[str, Scoring, str]:
     """The FCN's tensor of scores, the same rule in NumPy, and the rule in words."""
     count, request, graph = output.shape[1], source.request, reader.network.graph
     chosen = count - 1 if request.object_class is None else request.object_class
@@ -138,7 +138,7 @@ def _scored(reader: Reader, output: Feature, source: Source) -> tuple[str, Scori
     return tensor, lambda values: float(squash(values)[chosen]), meaning
 
 
-def _finished(graph: Graph, scores: str) -> onnx.ModelProto:
+def _finished(graph: OnnxGraph, scores: str) -> onnx.ModelProto:
     graph.inputs = [float_tensor(IMAGE, ("N", 1, "H", "W"))]
     graph.outputs = [float_tensor(graph.add("Identity", scores, name="objectness"), ("N", 1, "h", "w"))]
     return graph.to_onnx()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, helper
 
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 
 _TO_THE_END = np.iinfo(np.int32).max
 
@@ -68,7 +68,7 @@ class Network:
     """The FCN so far. For any image, each map has its window's size plus a cell for each further `step`."""
 
     def __init__(self) -> None:
-        self.graph = Graph()
+        self.graph = OnnxGraph()
         self.pads = False  # whether a layer has padded, so that the FCN is no longer exact
         self._heads: list[tuple[NodeProto, int, int]] = []  # with the axis, and the step of the input
 

@@ -8,11 +8,11 @@ from onnx import helper
 from edge.engines.cpu import open_session, run_session
 from edge.engines.graph import float_tensor
 from edge.engines.model import Kind, Model
-from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE
+from edge.util.errors import UserError
 from export.portable import check_buildable, simplified
 from export.request import TOLERANCE, check_finite
-from export.source import IMAGE, Source
+from export.source import IMAGE, SourceModel
 
 _MOST_ROWS = 8192  # of a list whose length depends on the image
 _FILTERS = ("NonZero", "NonMaxSuppression")
@@ -35,7 +35,7 @@ class Finished(NamedTuple):
 class Framed:
     """A network for whole images, which is being given the loop's input and output."""
 
-    def __init__(self, source: Source, fans: list[np.ndarray], border_level: float) -> None:
+    def __init__(self, source: SourceModel, fans: list[np.ndarray], border_level: float) -> None:
         """`fans` are trial images, one for each of the source's inputs."""
         request = source.request
         size = request.size or (source.size[0] or FAN_SHAPE[0], source.size[1] or FAN_SHAPE[1])

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from edge.config import PictureSettings
-from edge.errors import UserError
-from edge.frame import Frame
+from edge.core.config import PictureSettings
+from edge.core.frame import Frame
 from edge.sources.pictures import read_grey
 from edge.sources.unwrap import Unwrappers
+from edge.util.errors import UserError
 
 _Place = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Side = Annotated[float, Meta(ge=0, le=1e6)]

@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 from onnx import TensorProto
 
-from edge.config import Settings
+from edge.core.config import Settings
 from edge.engines.cpu import CpuBackend
-from edge.errors import UserError
-from edge.roles import DENOISER
+from edge.engines.roles import DENOISER
 from edge.stages.denoise import Denoiser
 from edge.stages.match import matcher_view, rigid_motion
-from edge.vetting.matching import LOST_PX, pose_error_px
+from edge.util.errors import UserError
+from edge.validation.matching import LOST_PX, pose_error_px
 from export.framing import Framed
 from export.matches import agreement
 from export.request import Exported
-from export.source import Source, shown
+from export.source import SourceModel, shown
 from export.trial_images import trial_pings
 
 _LAYOUTS = (
@@ -26,7 +26,7 @@ _LAYOUTS = (
 )
 
 
-def export_matcher(source: Source) -> Exported:
+def export_matcher(source: SourceModel) -> Exported:
     source.expect(2, "matcher")
     (first, second), denoise = trial_pings(), Denoiser(CpuBackend(2), DENOISER.reference(Settings()))
     fans = matcher_view(denoise(first.frame)), matcher_view(denoise(second.frame))

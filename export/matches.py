@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.errors import UserError
 from edge.stages.fan import FAN_SHAPE
+from edge.util.errors import UserError
 from export.request import TOLERANCE, check_finite
 
 _SAME_PLACE_PX = TOLERANCE * max(FAN_SHAPE)

@@ -9,7 +9,7 @@ from onnx import NodeProto
 
 from edge.engines.cpu import open_session
 from edge.engines.graph import OPSET, node_name
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 _STANDARD = ("", "ai.onnx")
 _QUANTIZED = ("Quantize", "Dequantize", "DynamicQuantize", "QLinear", "ConvInteger", "MatMulInteger")

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.engines.model import Model
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 TOLERANCE = 1e-4  # of the output's size: rounding, and no more
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportOptions:
     """Each field is the `export` option of that name."""
 
     size: tuple[int, int] | None = None

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge.frame import Frame, Geometry
+from edge.core.frame import Frame, Geometry
 from edge.simulator.dive import speckle
 
 _MIN_INSIDE = 0.75

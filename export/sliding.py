@@ -10,7 +10,7 @@ from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from edge.engines.cpu import open_session, run_session
-from edge.engines.graph import OPSET, Graph, attributes_of, declared_shape
+from edge.engines.graph import OPSET, OnnxGraph, attributes_of, declared_shape
 from export.features import Feature, Network, NoSlidingFormError, by_channel
 from export.portable import refusal
 
@@ -26,7 +26,7 @@ _POOLS = {"ReduceMean": "AveragePool", "ReduceSum": "AveragePool", "ReduceMax": 
 class Reader:
     """`classifier` has one input of a fixed size, N × 1 × height × width, and its constants folded."""
 
-    def __init__(self, classifier: Graph) -> None:
+    def __init__(self, classifier: OnnxGraph) -> None:
         self.network, self._constants = Network(), classifier.weights
         self.first_padding: NodeProto | None = None
         self.last_operator = ""  # that does more than move values

@@ -10,7 +10,7 @@ import onnx
 from onnx import TensorProto
 
 from edge.engines.cpu import onnxruntime, open_session, run_session
-from edge.engines.graph import Graph, declared_shape, float_tensor
+from edge.engines.graph import OnnxGraph, declared_shape, float_tensor
 from edge.engines.model import (
     KIND_NAMES,
     NO_LICENCE,
@@ -22,9 +22,9 @@ from edge.engines.model import (
     read_graph,
 )
 from edge.engines.training_data import TrainingData
-from edge.errors import UserError
+from edge.util.errors import UserError
 from export.portable import at_opset, simplified
-from export.request import Request
+from export.request import ExportOptions
 
 IMAGE = "image"
 # The metadata of a file that has no description yet. The first is the key that other exporters use.
@@ -32,9 +32,9 @@ LICENCE_KEY, TRAINED_ON_KEY = "license", "aris_edge_trained_on"
 _NEWEST_IR = 10  # later ones add only number types, and onnxruntime refuses those newer than itself
 
 
-class Source:
+class SourceModel:
     def __init__(
-        self, name: str, original: onnx.ModelProto, stated: Description | None, request: Request
+        self, name: str, original: onnx.ModelProto, stated: Description | None, request: ExportOptions
     ) -> None:
         self.name, self._original, self._stated = name, original, stated
         original.ir_version = min(original.ir_version, _NEWEST_IR)
@@ -63,7 +63,7 @@ class Source:
         self.request = replace(request, input_scale=scale or (1.0 if self._rescales() else 1 / 255))
 
     @classmethod
-    def read(cls, path: Path, request: Request) -> "Source":
+    def read(cls, path: Path, request: ExportOptions) -> "SourceModel":
         graph = read_graph(path)
         stated = describe(graph, path)
         try:
@@ -98,7 +98,7 @@ class Source:
         if self.batch != 1 and not any_batch:
             raise UserError(f"it takes batches of {self.batch}: export it with a batch of 1, or of any size")
 
-    def graph(self, size: tuple[int, int] | None) -> Graph:
+    def graph(self, size: tuple[int, int] | None) -> OnnxGraph:
         """An editable copy, for images of `size`, or of any."""
         model = onnx.ModelProto()
         model.CopyFrom(self._converted)
@@ -110,11 +110,11 @@ class Source:
         )
         for value in model.graph.output:
             value.type.tensor_type.ClearField("shape")
-        graph = Graph(simplified(model))
+        graph = OnnxGraph(simplified(model))
         graph.claim(IMAGE)
         return graph
 
-    def connect(self, graph: Graph, images: list[str]) -> None:
+    def connect(self, graph: OnnxGraph, images: list[str]) -> None:
         """Feed the network in `graph` from `images`, which are N × 1 × H × W."""
         mean, std = self._normalisation
         for own, image in zip(graph.inputs, images, strict=True):
@@ -156,7 +156,7 @@ class Source:
 
     def _rescales(self) -> bool:
         """Whether it starts by scaling grey levels down itself, as Keras's Rescaling layer does."""
-        graph, tensor = Graph(self._converted), self.inputs[0].name
+        graph, tensor = OnnxGraph(self._converted), self.inputs[0].name
         for node in graph.nodes:
             if tensor not in node.input or node.op_type == "Shape":
                 continue

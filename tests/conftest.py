@@ -61,8 +61,8 @@ def backend():
 
 @pytest.fixture(scope="session")
 def denoise(backend):
-    from edge.config import Settings
-    from edge.roles import DENOISER
+    from edge.core.config import Settings
+    from edge.engines.roles import DENOISER
     from edge.stages.denoise import Denoiser
 
     return Denoiser(backend, DENOISER.model(Settings()))
@@ -70,8 +70,8 @@ def denoise(backend):
 
 @pytest.fixture(scope="session")
 def matcher(backend):
-    from edge.config import Settings
-    from edge.roles import MATCHER
+    from edge.core.config import Settings
+    from edge.engines.roles import MATCHER
     from edge.stages.match import Matcher
 
     return Matcher(backend, MATCHER.model(Settings()))
@@ -104,7 +104,7 @@ def real_build(monkeypatch):
     from tests.doubles import stack
 
     build_plan = stack.install(monkeypatch, pytest.importorskip("tensorrt_rtx")).build_plan
-    monkeypatch.setattr("edge.board.gpu_obstacle", lambda: "this engine cannot run here")
+    monkeypatch.setattr("edge.util.hardware.gpu_obstacle", lambda: "this engine cannot run here")
     return lambda model, shape: build_plan(model.for_pixels(shape), model.description.precision, model.name)
 
 

@@ -10,19 +10,19 @@ import numpy as np
 
 from edge.aris.gaps import gaps_of
 from edge.aris.header import with_fields
-from edge.config import PictureSettings
-from edge.errors import UserError
-from edge.navigation import Navigation
+from edge.core.config import PictureSettings
+from edge.core.navigation import Navigation
+from edge.core.tiles import png
+from edge.messages.controls import EditContact, Request
+from edge.messages.messages import FRAME_TOPICS, RESULT_TOPICS, Tile, Track, decode, encode
+from edge.messages.replica import Replica
 from edge.simulator.dive import SONARS, Dive
 from edge.sonar.assembler import Assembler
 from edge.sonar.emulator import packets
 from edge.sources import open_source
-from edge.stream.controls import EditContact, Request
-from edge.stream.messages import FRAME_TOPICS, RESULT_TOPICS, Tile, Track, decode, encode
-from edge.stream.replica import Replica
 from edge.stream.sender import frame_message
 from edge.tether.packets import Hello, upward
-from edge.tiles import png
+from edge.util.errors import UserError
 
 rng = np.random.default_rng(0)
 EXTREMES = [

@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.cli import parsed
 from edge.client import Status
+from edge.commands.cli import parsed
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "edge"]

@@ -19,9 +19,9 @@ PRESENT, CLUSTER = 12, 4  # an AGX Orin's cores
 MODES = {"0-7": range(8), "0-3,8-11": [*range(4), *range(8, 12)], "0,2-5": [0, *range(2, 6)]}
 DENOISE = """
 import json, numpy as np
-from edge.config import Settings
+from edge.core.config import Settings
 from edge.engines.cpu import CpuBackend
-from edge.roles import DENOISER
+from edge.engines.roles import DENOISER
 engine = CpuBackend(threads=2).load(DENOISER.model(Settings()), (32, 128))
 output = np.zeros(engine.output_shape, np.float32)
 engine.run(np.random.default_rng(0).integers(0, 256, (32, 128), np.uint8), output)

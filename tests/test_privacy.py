@@ -86,5 +86,5 @@ def test_so_does_a_survey_placed_on_the_earth(traces, tmp_path, recording):
 
 def test_so_does_each_benchmark_and_recipe_as_the_first_import(traces):
     pytest.importorskip("torch")
-    assert {"bench.stock_loop", "export.source", "export.recipes.boxes"} <= set(MODULES)
+    assert {"bench.peers.stock_loop", "export.source", "export.recipes.boxes"} <= set(MODULES)
     assert traces(sys.executable, "-c", IMPORT_EACH, *MODULES) == ([], [])

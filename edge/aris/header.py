@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edge.aris.beams import BEAMS_BY_PING_MODE, beam_bearings
-from edge.frame import Frame, Geometry
+from edge.core.frame import Frame, Geometry
 
 HEADER_SIZE = 1024
 VERSION = 0x05464444

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from edge.commands.options import add_frame_count, add_settings, settings_from
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,13 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from edge import board
     from edge.engines import open_backend
     from edge.engines.model import load_model
-    from edge.roles import ROLES, RUNNABLE, models_at_hand
-    from edge.terminal import show_table
-    from edge.vetting.choice import failure, ready_stage, vet
-    from edge.vetting.samples import recorded_samples, simulated_samples
+    from edge.engines.roles import ROLES, RUNNABLE, models_at_hand
+    from edge.util import hardware
+    from edge.util.terminal import show_table
+    from edge.validation.choice import failure, ready_stage, validate
+    from edge.validation.samples import recorded_samples, simulated_samples
 
     settings = settings_from(options)
     models = [load_model(path, *RUNNABLE) for path in options.models] or models_at_hand(settings)
@@ -52,10 +52,10 @@ def main(options: Namespace) -> None:
             if options.on
             else simulated_samples(options.frames)
         )
-        setup = {"Back end": backend.name, "Checked on": str(samples), "Power mode": board.power_mode()}
+        setup = {"Back end": backend.name, "Checked on": str(samples), "Power mode": hardware.power_mode()}
         show_table("Building", {name: value for name, value in setup.items() if value})
         for model in models:
-            record = vet(backend, model, samples, settings)
+            record = validate(backend, model, samples, settings)
             rows = {precision.upper(): str(outcome) for precision, outcome in record.outcomes.items()}
             if kept := record.fastest():
                 rows["Kept"] = kept.upper()

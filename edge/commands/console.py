@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from edge.commands.options import add_key, add_settings, settings_from
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,9 +29,9 @@ def main(options: Namespace) -> None:
     import webbrowser
     from contextlib import closing
 
-    from edge.console.board import Board
     from edge.console.server import serving
     from edge.console.sources import FinishedSurvey, LiveDive
+    from edge.console.state import ConsoleState
 
     stream = settings_from(options).stream
     name = options.source or stream.gateway
@@ -40,7 +40,7 @@ def main(options: Namespace) -> None:
     with (
         Stop() as stop,
         closing(LiveDive(name, stream.key) if "://" in name else FinishedSurvey(Path(name))) as source,
-        serving(board := Board(source), options.port) as address,
+        serving(state := ConsoleState(source), options.port) as address,
     ):
         print(f"The console is at {address}", flush=True)
         # Without a screen, a text browser would take over the terminal.
@@ -48,4 +48,4 @@ def main(options: Namespace) -> None:
         if has_screen and sys.stdout.isatty() and not options.no_browser:
             webbrowser.open(address)
         while not stop.requested:
-            board.turn()
+            state.turn()

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from subprocess import TimeoutExpired
 
+from edge.commands.launcher import Launcher
 from edge.commands.options import (
     add_overwrite,
     add_settings,
@@ -17,7 +18,6 @@ from edge.commands.options import (
     settings_arguments,
     settings_from,
 )
-from edge.commands.rig import Rig
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,25 +44,27 @@ def main(options: Namespace) -> None:
     earlier_results(out, options.overwrite)
     for path in (recording, *truth_paths(recording)):
         check_output_file(path, options.overwrite)
-    with Rig() as rig:
+    with Launcher() as launcher:
         logging.warning("starting. The first start is slow, as it compiles the kernels")
-        run = rig.start_run(
+        run = launcher.start_run(
             f"--out={out}", "--overwrite", *settings_arguments(options, "proposals", "engine")
         )
-        rig.start_gateway()
+        launcher.start_gateway()
         write_dive(Dive(max(round(options.seconds * Dive.sonar.frame_rate), 1), seed=1), recording)
-        with Client(rig.results, ["status"]) as client:
-            while rig.running() and not client.receive(0.2):
+        with Client(launcher.results, ["status"]) as client:
+            while launcher.running() and not client.receive(0.2):
                 pass
-        rig.start("console", rig.gateway, "--port=0", *["--no-browser"] * options.no_browser, shown=True)
+        launcher.start(
+            "console", launcher.gateway, "--port=0", *["--no-browser"] * options.no_browser, shown=True
+        )
         time.sleep(1)  # for its address to be printed above the table
-        watch = rig.start("watch", rig.results, "--once", shown=True)
+        watch = launcher.start("watch", launcher.results, "--once", shown=True)
         time.sleep(0.5)  # for `watch` to subscribe
-        rig.start_replay(recording)
-        while rig.running() and run.returncode is None:
+        launcher.start_replay(recording)
+        while launcher.running() and run.returncode is None:
             time.sleep(0.1)
         with suppress(TimeoutExpired):  # it hears no end if it subscribed too late
             watch.wait(2)
-        print(rig.output("run"), end="")
+        print(launcher.output("run"), end="")
     print(f"All of this is simulated. Open {(out / 'report.html').resolve().as_uri()}")
     print(f"To go through the survey again: aris-edge console {shlex.quote(str(out))}")

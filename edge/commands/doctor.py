@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from edge.commands.options import add_settings, settings_from
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,8 +11,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from edge.diagnosis import findings
-    from edge.terminal import printable
+    from edge.commands.diagnosis import findings
+    from edge.util.terminal import printable
 
     failed = []
     for subject, state, fix in findings(settings_from(options)):

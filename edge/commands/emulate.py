@@ -7,8 +7,8 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from edge.commands.options import add_settings, positive, settings_from
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,10 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from edge.aris.header import MODEL_OF_SYSTEM_TYPE, read_fields
-    from edge.sonar.emulator import Emulated, Emulator
-    from edge.sonar.films import Simulated, recorded
+    from edge.sonar.emulator import EmulatedSonar, Emulator
+    from edge.sonar.scenes import SimulatedScene, recorded_scene
     from edge.sources import open_source
-    from edge.terminal import show_table
+    from edge.util.terminal import show_table
 
     settings, model, beacons_to = settings_from(options), options.model, options.beacons_to or options.address
     if not (options.open_to_network or (options.address.is_loopback and beacons_to.is_loopback)):
@@ -52,14 +52,14 @@ def main(options: Namespace) -> None:
         source = open_source(options.input, settings.pictures)
         if not (header := next(iter(source)).header):
             raise UserError(f"{options.input} is no .aris recording")
-        model, film = (
+        model, scene = (
             MODEL_OF_SYSTEM_TYPE.get(int(read_fields(header)["TheSystemType"]), model),
-            recorded(source, options.loop),
+            recorded_scene(source, options.loop),
         )
     else:
-        film = Simulated(model, options.serial)
+        scene = SimulatedScene(model, options.serial)
     address, ports = str(options.address), settings.sonar
-    sonar = Emulated(
+    sonar = EmulatedSonar(
         model,
         options.serial,
         address,
@@ -68,9 +68,10 @@ def main(options: Namespace) -> None:
         options.loss,
         options.celsius,
     )
-    with Stop() as stop, closing(Emulator(sonar, film)) as emulator:
+    with Stop() as stop, closing(Emulator(sonar, scene)) as emulator:
         logging.warning("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
         emulator.serve(stop)
     show_table(
-        "Emulated", {"Frames": f"{emulator.frames} sent, {emulator.headless} of them without their header"}
+        "EmulatedSonar",
+        {"Frames": f"{emulator.frames} sent, {emulator.headless} of them without their header"},
     )

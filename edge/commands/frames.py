@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from edge.commands.options import add_settings, positive, settings_from
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 FORMAT = 1
 
@@ -29,15 +29,15 @@ def main(options: Namespace) -> None:
 
     import msgspec
 
+    from edge.core.mounting import mounted
+    from edge.core.tiles import png
     from edge.engines import open_backend
-    from edge.mounting import mounted
-    from edge.roles import DENOISER
+    from edge.engines.roles import DENOISER
     from edge.sources import open_source
     from edge.stages.fan import fan_image
     from edge.stages.match import matcher_view
-    from edge.terminal import read_with_progress, show_table
-    from edge.tiles import png
-    from edge.vetting.choice import ready_stage
+    from edge.util.terminal import read_with_progress, show_table
+    from edge.validation.choice import ready_stage
 
     settings, out, role = settings_from(options), options.out, options.role
     sources = [open_source(path, settings.pictures) for path in options.inputs]

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from edge.commands.options import add_endpoint, add_settings, settings_from
-from edge.stopping import Stop
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,9 +26,9 @@ def main(options: Namespace) -> None:
 
     from edge.stream.keys import read_key
     from edge.stream.sockets import bound, is_local, subscriber
-    from edge.supervisor import Supervisor
     from edge.tether.gateway import Gateway
     from edge.tether.sonar_listener import SonarListener
+    from edge.util.sd_notify import SystemdNotifier
 
     stream = settings_from(options).stream
     key = read_key(stream.key)
@@ -42,5 +42,5 @@ def main(options: Namespace) -> None:
     ):
         access = "with a key" if key else "with no key" + ", and so no controls" * (not obeys)
         logging.warning("ready: results from %s, clients on %s, %s", stream.publish, stream.gateway, access)
-        (supervisor := Supervisor()).ready()
-        Gateway(results, sonar, clients, obeys).serve(stop, supervisor)
+        (notifier := SystemdNotifier()).ready()
+        Gateway(results, sonar, clients, obeys).serve(stop, notifier)

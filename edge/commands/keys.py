@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from edge.stream.keys import make_keys
-    from edge.terminal import show_table
+    from edge.util.terminal import show_table
 
     vehicle, operator = make_keys(options.folder)
     show_table(

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 if TYPE_CHECKING:
-    from edge.config import Settings
+    from edge.core.config import Settings
 
 # Each option overrides the setting of the same name in that section of the TOML file.
 _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
@@ -64,7 +64,7 @@ def add_endpoint(parser: ArgumentParser, flag: str, setting: str, purpose: str) 
 
 
 def settings_from(options: Namespace) -> "Settings":
-    from edge.config import load_settings
+    from edge.core.config import load_settings
 
     overrides: dict[str, dict[str, Any]] = defaultdict(dict)
     for section, name, value in _given(options):

@@ -7,8 +7,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from edge.commands.options import add_overwrite, add_settings, settings_from
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,15 +25,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(options: Namespace) -> None:
     from edge.aris.writer import RecordingWriter
     from edge.engines import open_backends
-    from edge.mapping.surveyor import Surveyor
-    from edge.outputs.account import UNFINISHED, account_of
+    from edge.mapping.survey_thread import SurveyThread
     from edge.outputs.earlier import DENOISED, HEAT, earlier_results
     from edge.outputs.folder import OutputFolder
     from edge.outputs.results import conclude
     from edge.outputs.review import take_over_review
+    from edge.outputs.run_info import UNFINISHED, run_info
     from edge.pipeline import Pipeline
     from edge.sources import Recording, open_source
-    from edge.terminal import read_with_progress, show_table
+    from edge.util.terminal import read_with_progress, show_table
 
     settings = settings_from(options)
     source = open_source(options.input, settings.pictures)
@@ -50,22 +50,24 @@ def main(options: Namespace) -> None:
         extras = [DENOISED] * options.denoised + [HEAT] * options.heat_maps
         folder = OutputFolder(options.out, options.overwrite, pipeline, extras=extras)
         stack.callback(folder.close)
-        account, writer = account_of(pipeline, source.name, {}, [UNFINISHED]), None
-        surveyor = stack.enter_context(Surveyor(folder.survey_path, settings.proposals.threshold, account))
+        info, writer = run_info(pipeline, source.name, {}, [UNFINISHED]), None
+        survey_thread = stack.enter_context(
+            SurveyThread(folder.survey_path, settings.proposals.threshold, info)
+        )
         if options.denoised and isinstance(source, Recording):
             writer = stack.enter_context(closing(RecordingWriter(options.out / DENOISED, source.file_header)))
         start = time.perf_counter()
         frames = takewhile(lambda _: not stop.requested, read_with_progress(source))
-        for perception in pipeline.perceive_each(frames, lambda: surveyor.placing, options.heat_maps):
+        for perception in pipeline.perceive_each(frames, lambda: survey_thread.correction, options.heat_maps):
             frame = perception.raw
-            surveyor.add(perception.placed, perception.result.proposals)
+            survey_thread.add(perception.placed, perception.result.proposals)
             folder.add(perception.result)
             if perception.heat_map is not None:
                 folder.add_heat_map(frame.index, perception.heat_map)
             if writer and frame.header:
                 beams = -1 if settings.mounting.upside_down else 1  # back in the header's order
                 writer.write(frame.header, perception.denoised.samples[:, ::beams])
-        timings = surveyor.finish()
+        timings = survey_thread.finish()
         count = pipeline.frames
         rate = count / (time.perf_counter() - start)
         facts = {"Frames": f"{count} at {rate:.0f} a second; {source.damaged} damaged and skipped"}
@@ -73,7 +75,7 @@ def main(options: Namespace) -> None:
             facts["Interrupted"] = "the results cover only those frames"
         warnings = source.warnings  # reading the input again would start them afresh
         facts |= take_over_review(folder, source, settings, stop)
-        facts = conclude(options.out, account_of(pipeline, source.name, facts, warnings, timings))
+        facts = conclude(options.out, run_info(pipeline, source.name, facts, warnings, timings))
     show_table(f"Results are in {options.out}", facts)
     if stop.requested:
         raise KeyboardInterrupt

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edge.commands.options import add_endpoint, add_settings, positive, settings_from
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 if TYPE_CHECKING:
-    from edge.frame import Frame
+    from edge.core.frame import Frame
     from edge.sources import Source
 
 
@@ -31,7 +31,7 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.sources.rolled import followed
     from edge.stream.sender import send_frames
-    from edge.terminal import printable, read_with_progress, show_table
+    from edge.util.terminal import printable, read_with_progress, show_table
 
     settings = settings_from(options)
     if options.follow:
@@ -56,8 +56,8 @@ def _looped(source: "Source") -> Iterator["Frame"]:
     """Index and time go on rising from lap to lap, as a sonar's would."""
     from dataclasses import replace
 
-    from edge.frame import ARIS_FRAME_RATE
-    from edge.terminal import read_with_progress
+    from edge.core.frame import ARIS_FRAME_RATE
+    from edge.util.terminal import read_with_progress
 
     frames = read_with_progress(source)  # warnings come once, after the first lap
     indices, seconds = 0, 0.0

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from edge.commands.options import add_endpoint, add_overwrite, add_settings, settings_from
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 if TYPE_CHECKING:
-    from edge.outputs.account import Account
     from edge.outputs.folder import OutputFolder
+    from edge.outputs.run_info import RunInfo
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,23 +39,23 @@ def main(options: Namespace) -> None:
     import zmq
 
     from edge.engines import open_backend
+    from edge.live.control_server import ControlServer
+    from edge.live.inbox import Inbox
+    from edge.live.loop import Loop
+    from edge.live.map_client import MapClient
+    from edge.live.previews import warm_up_pictures
     from edge.mapping.database import NAME
-    from edge.outputs.account import UNFINISHED, account_of
     from edge.outputs.dives import take_up_dive
     from edge.outputs.earlier import earlier_results
     from edge.outputs.folder import OutputFolder
+    from edge.outputs.run_info import UNFINISHED, run_info
     from edge.pipeline import Pipeline
-    from edge.stream.charting import Charting
-    from edge.stream.desk import Desk
-    from edge.stream.inbox import Inbox
     from edge.stream.keys import read_key
-    from edge.stream.loop import Loop
-    from edge.stream.previews import warm_up_pictures
     from edge.stream.sockets import bound, publisher, subscriber
-    from edge.supervisor import Supervisor
-    from edge.terminal import show_table
+    from edge.util.sd_notify import SystemdNotifier
+    from edge.util.terminal import show_table
 
-    settings, supervisor = settings_from(options), Supervisor()
+    settings, notifier = settings_from(options), SystemdNotifier()
     stream, key = settings.stream, read_key(settings.stream.key)
     if options.resume and (options.overwrite or not options.out):
         raise UserError("--resume needs --out, and cannot go with --overwrite")
@@ -66,13 +66,13 @@ def main(options: Namespace) -> None:
         # Only this user can reach into it, so only this user's gateway can give orders.
         private = Path(stack.enter_context(TemporaryDirectory(prefix="aris-edge-")))
         requests = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
-        charting = stack.enter_context(closing(Charting(private)))  # it starts up while the engines do
+        map_client = stack.enter_context(closing(MapClient(private)))  # it starts up while the engines do
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
         warm_up_pictures(pipeline)
         # Keeps numba's many objects out of later collections, which would stall a frame.
         gc.collect()
         gc.freeze()
-        account = account_of(pipeline, stream.frames, {}, [UNFINISHED])
+        info = run_info(pipeline, stream.frames, {}, [UNFINISHED])
         resume = options.resume or bool(options.dives)
         folder: OutputFolder | None = None
 
@@ -81,7 +81,7 @@ def main(options: Namespace) -> None:
             folder = OutputFolder(out, options.overwrite, pipeline, resume) if out else None
             if folder:
                 stack.callback(folder.close)
-            opened = charting.open((out or private) / NAME, account)
+            opened = map_client.open((out or private) / NAME, info)
             pipeline.break_track(opened.next_segment)
             pipeline.propose.adjust(opened.adjusted.threshold, opened.adjusted.max_proposals)
 
@@ -96,22 +96,30 @@ def main(options: Namespace) -> None:
         logging.warning(
             "ready: frames from %s, results on %s, %s", stream.frames, stream.publish, pipeline.backend.name
         )
-        loop = Loop(pipeline, inbox, results, Desk(requests, pipeline, charting), charting, folder, faults)
-        supervisor.ready()
+        loop = Loop(
+            pipeline,
+            inbox,
+            results,
+            ControlServer(requests, pipeline, map_client),
+            map_client,
+            folder,
+            faults,
+        )
+        notifier.ready()
         try:
-            loop.run(stop, options.once, supervisor)
+            loop.run(stop, options.once, notifier)
         finally:  # whatever stopped the loop, the map so far is kept
-            supervisor.stopping()
+            notifier.stopping()
             loop.finish()
             title = inbox.origin or stream.frames
-            account = account_of(pipeline, title, loop.facts(), loop.warnings(), charting.timings)
-            facts = _concluded(account, folder, charting.path)
+            info = run_info(pipeline, title, loop.facts(), loop.warnings(), map_client.timings)
+            facts = _concluded(info, folder, map_client.path)
     show_table(f"Results are in {folder.path}" if folder else "Run", facts)
-    if charting.fault or charting.lost:
-        raise UserError(f"the map is not whole. {account.warnings[-1]}")
+    if map_client.fault or map_client.lost:
+        raise UserError(f"the map is not whole. {info.warnings[-1]}")
 
 
-def _concluded(account: "Account", folder: "OutputFolder | None", survey: Path) -> dict[str, str]:
+def _concluded(info: "RunInfo", folder: "OutputFolder | None", survey: Path) -> dict[str, str]:
     """These are imported only now, as every moment of a start counts."""
     from msgspec.structs import replace
 
@@ -120,6 +128,6 @@ def _concluded(account: "Account", folder: "OutputFolder | None", survey: Path) 
     from edge.outputs.summary import summary
 
     if folder:
-        return conclude(folder.path, replace(account, frames=account.frames + folder.earlier_frames))
+        return conclude(folder.path, replace(info, frames=info.frames + folder.earlier_frames))
     with closing(SurveyFile(survey)) as file:
-        return summary(account, file) | account.timings
+        return summary(info, file) | info.timings

@@ -10,6 +10,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from edge.config import settings_toml
+    from edge.core.config import settings_toml
 
     print(settings_toml(settings_from(options)), end="")

@@ -12,8 +12,8 @@ from edge.commands.options import (
     positive,
     settings_from,
 )
-from edge.errors import UserError
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 MAX_SECONDS = 86_400
 
@@ -59,7 +59,7 @@ def main(options: Namespace) -> None:
     from edge.simulator.files import truth_paths, write_dive
     from edge.simulator.survey import survey_dive
     from edge.stream.sender import send_frames
-    from edge.terminal import show_table, with_progress
+    from edge.util.terminal import show_table, with_progress
 
     sonar = SONARS[options.model]
     dive = Dive(

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from contextlib import ExitStack, closing
 
 from edge.commands.options import add_endpoint, add_settings, settings_from
-from edge.stopping import Stop
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,23 +32,25 @@ def main(options: Namespace) -> None:
     from edge.sonar.service import SonarService
     from edge.stream.keys import read_key
     from edge.stream.sockets import bound, publisher
-    from edge.supervisor import Supervisor
-    from edge.terminal import show_table
+    from edge.util.sd_notify import SystemdNotifier
+    from edge.util.terminal import show_table
 
-    settings, supervisor = settings_from(options), Supervisor()
+    settings, notifier = settings_from(options), SystemdNotifier()
     stream = settings.stream
     with ExitStack() as stack:
         stop = stack.enter_context(Stop())
         out = stack.enter_context(publisher(stream.frames, stream.open_to_network, key=read_key(stream.key)))
         private = stack.enter_context(TemporaryDirectory(prefix="aris-edge-"))
-        desk = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
+        control_socket = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
         recorder = (
             stack.enter_context(closing(Recorder(settings.recording))) if settings.recording.enabled else None
         )
-        service = SonarService(stack.enter_context(closing(SonarLink(settings.sonar))), recorder, out, desk)
-        supervisor.ready()
-        service.serve(stop, supervisor)
-        supervisor.stopping()
+        service = SonarService(
+            stack.enter_context(closing(SonarLink(settings.sonar))), recorder, out, control_socket
+        )
+        notifier.ready()
+        service.serve(stop, notifier)
+        notifier.stopping()
         last = service.status()
     facts = {
         "Frames": f"{last.frames}; {last.incomplete} incomplete, {last.lost} lost",

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from edge.commands.options import add_key, add_settings, settings_from
-from edge.stopping import Stop
+from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,8 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(options: Namespace) -> None:
     from edge.client import Client, Proposals
-    from edge.stream.monitor import Monitor
-    from edge.terminal import live_table, show_table
+    from edge.commands.monitor import Monitor
+    from edge.util.terminal import live_table, show_table
 
     stream = settings_from(options).stream
     endpoint = options.endpoint or (stream.gateway if options.gateway else stream.publish)

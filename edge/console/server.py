@@ -14,12 +14,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from edge.console.board import Board
 from edge.console.sources import FinishedSurvey
-from edge.errors import UserError
+from edge.console.state import ConsoleState
+from edge.core.tiles import ZOOM_LEVELS, TileKey
+from edge.messages.controls import MAX_REQUEST_BYTES, Control
 from edge.outputs.contacts_file import contacts_csv
-from edge.stream.controls import MAX_REQUEST_BYTES, Control
-from edge.tiles import ZOOM_LEVELS, TileKey
+from edge.util.errors import UserError
 
 _PAGE = {each.name: each for each in files("edge.console").joinpath("page").iterdir()}
 _PATIENCE = 8.0  # seconds, for the vehicle's answer
@@ -40,10 +40,10 @@ class _Order(msgspec.Struct, forbid_unknown_fields=True):
 
 
 @contextmanager
-def serving(board: Board, port: int) -> Iterator[str]:
+def serving(state: ConsoleState, port: int) -> Iterator[str]:
     """Yields the page's address."""
     try:
-        server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"board": board}))
+        server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"board": state}))
     except OSError as error:
         raise UserError(f"cannot serve on port {port}: {error.strerror}. Give another --port") from None
     with server:
@@ -55,7 +55,7 @@ def serving(board: Board, port: int) -> Iterator[str]:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    board: Board
+    state: ConsoleState
     protocol_version, timeout, disable_nagle_algorithm = "HTTP/1.1", 30, True
 
     def handle(self) -> None:
@@ -81,13 +81,13 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(HTTPStatus.FORBIDDEN)
         if not (re.fullmatch("[0-9]{1,9}", length) and int(length) <= MAX_REQUEST_BYTES):
             return self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        board, refusal = self.board, None
+        state, refusal = self.state, None
         try:
             order = msgspec.json.decode(self.rfile.read(int(length)), type=_Order)
             if view := order.view:
-                board.ask(lambda: board.show(view))
+                state.ask(lambda: state.show(view))
             if control := order.control:
-                refusal = board.ask(lambda: board.send(control, order.run)).result(_PATIENCE)
+                refusal = state.ask(lambda: state.send(control, order.run)).result(_PATIENCE)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             refusal = str(error)
         except Unanswered:
@@ -105,24 +105,26 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _resource(self, name: str) -> tuple[bytes | None, str]:
         """Its content, and a file name that gives its type."""
-        board, source = self.board, self.board.source
+        state, source = self.state, self.state.source
         if name in _PAGE:
             return _PAGE[name].read_bytes(), name
-        if state := re.fullmatch(rf"state/{_NUMBER}/(.*)", name):
-            return msgspec.json.encode(board.ask(lambda: board.state(state[2], int(state[1])))), "state.json"
+        if since := re.fullmatch(rf"state/{_NUMBER}/(.*)", name):
+            return msgspec.json.encode(
+                state.ask(lambda: state.changes(since[2], int(since[1])))
+            ), "state.json"
         if tile := re.fullmatch(rf"tile/([0-{ZOOM_LEVELS - 1}])/{_NUMBER}/{_NUMBER}/{_NUMBER}\.png", name):
             level, *key = map(int, tile.groups())
-            return board.ask(lambda: board.tile(level, TileKey(*key))), name
+            return state.ask(lambda: state.tile(level, TileKey(*key))), name
         if chip := re.fullmatch(rf"contacts/{_NUMBER}\.png", name):
             return (contact.chip if (contact := source.map.contacts.get(int(chip[1]))) else None), name
         if name == "picture.jpg":
-            return (picture.jpeg if (picture := board.picture) else None), name
+            return (picture.jpeg if (picture := state.picture) else None), name
         if name == "contacts.csv":
-            return board.ask(
+            return state.ask(
                 lambda: contacts_csv(each for _, each in sorted(source.map.contacts.items()))
             ), name
         if name == "report.html" and isinstance(source, FinishedSurvey):
-            return board.ask(source.report), name
+            return state.ask(source.report), name
         return None, name
 
     def _reply(self, body: bytes, name: str) -> None:

@@ -7,13 +7,13 @@ from itertools import count
 from pathlib import Path
 
 from edge.client import Client
-from edge.errors import UserError
 from edge.mapping.database import NAME, FolderLock
+from edge.messages.controls import AddContact, Control, EditContact
+from edge.messages.messages import TOPICS, Acknowledgement, Delivery, Result, Stamp
+from edge.messages.replica import Replica
 from edge.outputs.ownership import are_outdated
-from edge.stream.controls import AddContact, Control, EditContact
-from edge.stream.journal import changes
-from edge.stream.messages import TOPICS, Acknowledgement, Delivery, Result, Stamp
-from edge.stream.replica import Replica
+from edge.tether.journal import changes
+from edge.util.errors import UserError
 
 _ALWAYS = ["status", "sonar", "proposals", "contacts", "track", "mosaic"]
 _BATCH = 64
@@ -31,7 +31,9 @@ class LiveDive(Client):
 
 class FinishedSurvey:
     def __init__(self, path: Path) -> None:
-        from edge.mapping.roll import Roll  # these load the kernels, which a live console does without
+        from edge.mapping.contact_store import (
+            ContactStore,  # these load the kernels, which a live console does without
+        )
         from edge.mapping.survey import Survey
         from edge.mapping.survey_file import SurveyFile
 
@@ -42,7 +44,7 @@ class FinishedSurvey:
         self._lock, self._file = FolderLock(self.folder), SurveyFile(self.folder / NAME)
         if self._file.cut_short:  # so some of its tiles may not have been drawn
             Survey(self.folder / NAME, threshold=0).close()
-        self._roll, self._numbers = Roll(self._file), count(1)
+        self._contact_store, self._numbers = ContactStore(self._file), count(1)
         self._stamp = Stamp(run=str(time.time()), index=None, time=None, arrival=None)
         self._revisions = {
             topic: 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
@@ -63,7 +65,7 @@ class FinishedSurvey:
         refusal: str | None = "this survey is finished"
         if isinstance(control, AddContact | EditContact):
             try:
-                refusal = self._roll.obey(control)
+                refusal = self._contact_store.obey(control)
             except sqlite3.Error as error:
                 refusal = f"cannot save it: {error}"
         self._waiting.append(

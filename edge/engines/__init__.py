@@ -11,11 +11,11 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from edge import board
-from edge.config import EngineSettings
+from edge.core.config import EngineSettings
+from edge.core.frame import BEAM_COUNTS, MAX_SAMPLES
 from edge.engines.model import Model, Precision
-from edge.errors import UserError
-from edge.frame import BEAM_COUNTS, MAX_SAMPLES
+from edge.util import hardware
+from edge.util.errors import UserError
 
 CAPACITY = MAX_SAMPLES * max(BEAM_COUNTS)  # the most samples in a frame, and candidates from a proposer
 _MOST_AT_ONCE = 4  # frames. The tracker, which takes them in turn, keeps up with no more.
@@ -106,7 +106,7 @@ def open_backend(settings: EngineSettings) -> Backend:
 
     if settings.backend == "cpu":
         return CpuBackend(settings.threads)
-    obstacle = board.gpu_obstacle()
+    obstacle = hardware.gpu_obstacle()
     if obstacle is None:
         try:
             from edge.engines.gpu import GpuBackend
@@ -114,10 +114,10 @@ def open_backend(settings: EngineSettings) -> Backend:
             return GpuBackend()
         except Exception as error:  # three libraries' errors share no narrower base
             raise UserError(_NO_GPU.format(error)) from error
-    if settings.backend == "tensorrt" or board.is_jetson():
+    if settings.backend == "tensorrt" or hardware.is_jetson():
         raise UserError(_NO_GPU.format(obstacle))
     backend = CpuBackend(settings.threads)
-    if board.hints_at_gpu():
+    if hardware.hints_at_gpu():
         backend.name += f", not the GPU, as {obstacle}"
         logging.warning("warning: running %s. `aris-edge doctor` names the fix", backend.name)
     return backend

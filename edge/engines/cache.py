@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from edge.atomic import write_atomically
+from edge.util.atomic import write_atomically
 
 _SIGNATURE = b"aris-edge cache 1\n"
 

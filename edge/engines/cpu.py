@@ -15,8 +15,8 @@ from edge.engines.cpu_int8 import for_cpu
 from edge.engines.cpu_pools import with_quick_pools
 from edge.engines.model import PIXELS, Model, Precision
 from edge.engines.precision import emulated
-from edge.errors import UserError
 from edge.kernels import host
+from edge.util.errors import UserError
 
 
 def open_session(

@@ -14,7 +14,7 @@ import onnx
 from onnx import NodeProto, TensorProto
 
 from edge.engines.cpu_lanes import in_blocks, in_columns, stride_of_blocks, suits_columns
-from edge.engines.graph import Graph, attributes_of, declared_shape
+from edge.engines.graph import OnnxGraph, attributes_of, declared_shape
 from edge.engines.model import SCALED_PIXELS
 
 _ZERO, _CEILING = np.uint8(0), np.uint8(127)
@@ -30,7 +30,7 @@ class _Layer(NamedTuple):
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     """`model` is a calibrated graph for uint8 pixels, with its shapes inferred."""
-    graph, shapes = Graph(model), {value.name: declared_shape(value) for value in model.graph.value_info}
+    graph, shapes = OnnxGraph(model), {value.name: declared_shape(value) for value in model.graph.value_info}
     unsigned: set[str] = set()  # dequantised tensors that cannot be negative
     for quantize in [node for node in graph.nodes if node.op_type == "QuantizeLinear"]:
         source = _before_pools(graph, quantize.input[0])
@@ -58,7 +58,7 @@ def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     return graph.to_onnx()
 
 
-def _is_pixels(graph: Graph, tensor: str) -> bool:
+def _is_pixels(graph: OnnxGraph, tensor: str) -> bool:
     """Or the pixels at another scale."""
     maker = graph.maker(tensor)
     if maker and maker.op_type == "Resize" and attributes_of(maker).get("mode") != b"cubic":
@@ -66,13 +66,13 @@ def _is_pixels(graph: Graph, tensor: str) -> bool:
     return maker is not None and maker.name == SCALED_PIXELS
 
 
-def _before_pools(graph: Graph, tensor: str) -> NodeProto | None:
+def _before_pools(graph: OnnxGraph, tensor: str) -> NodeProto | None:
     """What made `tensor`, looking past max pools and crops, if nothing else reads along the way."""
     maker = graph.maker(tensor) if len(graph.readers(tensor)) == 1 else None
     return _before_pools(graph, maker.input[0]) if maker and maker.op_type in ("MaxPool", "Slice") else maker
 
 
-def _quantized_layer(graph: Graph, conv: NodeProto | None) -> _Layer | None:
+def _quantized_layer(graph: OnnxGraph, conv: NodeProto | None) -> _Layer | None:
     if not conv or conv.op_type != "Conv":
         return None
     feed, dequantized = map(graph.maker, conv.input[:2])
@@ -92,7 +92,7 @@ def _quantized_layer(graph: Graph, conv: NodeProto | None) -> _Layer | None:
 
 
 def _integer_conv(
-    graph: Graph, layer: _Layer, scale: np.ndarray, unsigned: set[str], shapes: dict[str, tuple[int, ...]]
+    graph: OnnxGraph, layer: _Layer, scale: np.ndarray, unsigned: set[str], shapes: dict[str, tuple[int, ...]]
 ) -> str | None:
     """The layer and its ReLU, in levels of `scale`. None if it must stay in floats."""
     feed, weights, scales, bias, attributes = layer
@@ -132,7 +132,7 @@ def _is_pointwise(layer: _Layer) -> bool:
     return dense and not any(attributes.get("pads", []))
 
 
-def _integer_product(graph: Graph, layer: _Layer) -> None:
+def _integer_product(graph: OnnxGraph, layer: _Layer) -> None:
     """Adds the nodes of a 1 × 1 layer with an output in floats."""
     pixels = graph.add("Transpose", layer.feed.input[0], perm=[0, 2, 3, 1])
     sums = graph.add("MatMulInteger", pixels, np.ascontiguousarray(layer.weights[:, :, 0, 0].T))

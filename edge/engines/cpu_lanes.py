@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 
 _LANES = 4
 _CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
@@ -25,7 +25,7 @@ def stride_of_blocks(attributes: dict[str, Any]) -> int:
 
 
 def in_blocks(
-    graph: Graph,
+    graph: OnnxGraph,
     planes: list[str],
     weights: np.ndarray,
     size: tuple[int, ...],
@@ -59,7 +59,7 @@ def suits_columns(weights: np.ndarray, size: tuple[int, ...], attributes: dict[s
 
 
 def in_columns(
-    graph: Graph, levels: str, weights: np.ndarray, size: tuple[int, ...], convolve: Convolve
+    graph: OnnxGraph, levels: str, weights: np.ndarray, size: tuple[int, ...], convolve: Convolve
 ) -> str:
     """Each four columns become one, and four shifted copies of the kernels give four outputs at once."""
     lanes = graph.add("Reshape", levels, (1, -1, size[1] // _LANES, _LANES))

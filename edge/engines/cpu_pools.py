@@ -5,7 +5,7 @@ import math
 import numpy as np
 import onnx
 
-from edge.engines.graph import Graph, attributes_of, declared_shape
+from edge.engines.graph import OnnxGraph, attributes_of, declared_shape
 
 _LANES = 16
 
@@ -14,7 +14,7 @@ def with_quick_pools(model: onnx.ModelProto, shapes_from: onnx.ModelProto) -> on
     """`shapes_from` is the graph that `model` was made of, with its shapes inferred."""
     if not any(node.op_type == "AveragePool" for node in model.graph.node):
         return model
-    graph, values = Graph(model), shapes_from.graph.value_info
+    graph, values = OnnxGraph(model), shapes_from.graph.value_info
     shapes = {each.name: declared_shape(each) for each in values}
     for pool in [node for node in graph.nodes if node.op_type == "AveragePool"]:
         attributes, shape = attributes_of(pool), shapes.get(pool.input[0], ())

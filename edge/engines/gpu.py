@@ -18,9 +18,9 @@ from edge.engines.cache import digest, read_cached, write_cached
 from edge.engines.gpu_build import LOGGER, build_plan
 from edge.engines.gpu_memory import GpuBuffer, address_of
 from edge.engines.model import PIXELS, Model, Precision
-from edge.errors import UserError
 from edge.kernels.cuda import CudaKernels
 from edge.kernels.examples import Sent, disagreeing
+from edge.util.errors import UserError
 
 
 class GpuEngine:

@@ -6,7 +6,7 @@ import onnx
 import tensorrt as trt
 
 from edge.engines.normalisation import decomposed
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 LOGGER = trt.Logger(trt.Logger.ERROR)
 

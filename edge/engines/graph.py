@@ -13,7 +13,7 @@ OPSET = 20  # the newest that TensorRT 10.3 reads
 _IR_VERSION = 9
 
 
-class Graph:
+class OnnxGraph:
     """Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed."""
 
     def __init__(self, model: onnx.ModelProto | None = None) -> None:

@@ -11,10 +11,10 @@ from google.protobuf.message import DecodeError
 from msgspec import Meta
 from onnx import TensorProto, helper, numpy_helper
 
-from edge.atomic import write_atomically
-from edge.config import Scales
+from edge.core.config import Scales
 from edge.engines.training_data import TrainingData
-from edge.errors import UserError
+from edge.util.atomic import write_atomically
+from edge.util.errors import UserError
 
 BUNDLED = Path(__file__).parent.parent / "models"
 FORMAT = 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import onnx
 from onnx import NodeProto, TensorProto
 
-from edge.engines.graph import Graph, attributes_of
+from edge.engines.graph import OnnxGraph, attributes_of
 
 _OPERATORS = ("LayerNormalization", "InstanceNormalization", "GroupNormalization")
 _AXES_AS_INPUT = 18  # the opset from which ReduceMean takes its axes as an input
@@ -32,7 +32,7 @@ def decomposed(model: onnx.ModelProto) -> Decomposed:
 
 class _Writer:
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.graph = Graph(model)
+        self.graph = OnnxGraph(model)
         self.fp32_nodes: set[str] = set()
         self._opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
         typed = onnx.shape_inference.infer_shapes(model).graph

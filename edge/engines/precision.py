@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto
 
-from edge.engines.graph import Graph, attributes_of
+from edge.engines.graph import OnnxGraph, attributes_of
 from edge.engines.model import Model, Precision
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 _LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 # Between layers these are safe in FP16, on the inputs given. Sums of many terms, powers and exponentials
@@ -32,7 +32,7 @@ def in_precision(model: Model, precision: Precision) -> Model:
         raise UserError(f"{model.name} has no INT8 ranges: `aris-edge calibrate` adds them")
     if precision == "fp16":
         return halved(in_precision(model, "fp32"))
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
     for dequantize in [node for node in graph.nodes if node.op_type == "DequantizeLinear"]:
         if (quantize := graph.maker(dequantize.input[0])) and quantize.op_type == "QuantizeLinear":
             graph.rewire(dequantize.output[0], quantize.input[0])
@@ -49,7 +49,7 @@ def halved(model: Model, kept: Collection[str] = ()) -> Model:
     """An FP32 model in FP16, but for the layers in `kept`. Its input and what follows its last layers stay
     in FP32, where box coordinates need the digits.
     """
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
 
     def fits(node: NodeProto) -> bool:
         weights = (graph.weights[name] for name in node.input if name in graph.weights)
@@ -89,7 +89,7 @@ def emulated(model: onnx.ModelProto) -> onnx.ModelProto:
     """An FP16 graph for CPUs: in FP32, with each FP16 result rounded, overflow included, as a GPU does."""
     typed = onnx.shape_inference.infer_shapes(model).graph.value_info
     narrow = [value.name for value in typed if value.type.tensor_type.elem_type == TensorProto.FLOAT16]
-    graph = Graph(model)
+    graph = OnnxGraph(model)
     _widen(graph)
     for tensor in narrow:
         if maker := graph.maker(tensor):
@@ -99,7 +99,7 @@ def emulated(model: onnx.ModelProto) -> onnx.ModelProto:
     return graph.to_onnx()
 
 
-def _widen(graph: Graph) -> None:
+def _widen(graph: OnnxGraph) -> None:
     for name, weights in graph.weights.items():
         if weights.dtype == np.float16:
             graph.weights[name] = weights.astype(np.float32)

@@ -6,11 +6,13 @@ from edge.kernels import kernel
 
 
 @kernel
-def add_look(sums: np.ndarray, levels: np.ndarray, worth: np.ndarray, weight_of_worth: np.ndarray) -> None:
+def add_look(
+    sums: np.ndarray, levels: np.ndarray, log_weight: np.ndarray, weight_of_log_weight: np.ndarray
+) -> None:
     weights = np.empty(levels.shape[1], np.float32)
     for row in range(len(levels)):
         for column in range(len(weights)):
-            weights[column] = weight_of_worth[worth[row, column]]
+            weights[column] = weight_of_log_weight[log_weight[row, column]]
         for column in range(len(weights)):
             sums[0, row, column] += weights[column] * np.float32(levels[row, column])
             sums[1, row, column] += weights[column]

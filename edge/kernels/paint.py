@@ -60,7 +60,7 @@ def paint(
 
 @kernel
 def develop(
-    canvas: np.ndarray, top: int, left: int, neutral: int, levels: np.ndarray, worth: np.ndarray
+    canvas: np.ndarray, top: int, left: int, neutral: int, levels: np.ndarray, log_weight: np.ndarray
 ) -> None:
     """Fill two uint8 pictures from the part of `canvas` with that corner.
 
@@ -78,4 +78,4 @@ def develop(
             level = min(max(canvas[0, top + row, at], one), most) + np.float32(0.5)
             seen = canvas[1, top + row, at] > 0
             levels[row, column] = np.int32(level) if seen else neutral
-            worth[row, column] = np.int32(step) if seen else 0
+            log_weight[row, column] = np.int32(step) if seen else 0

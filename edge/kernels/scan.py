@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.ground import Ground
+from edge.core.ground import Ground
 from edge.kernels import inlined, kernel
 
 FRACTION_BITS = 7

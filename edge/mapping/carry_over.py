@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from edge.contacts.book import GATE
-from edge.frame import Frame
-from edge.ground import Ground
+from edge.core.frame import Frame
+from edge.core.ground import Ground
+from edge.core.pose import Pose
+from edge.core.results import Contact
+from edge.mapping.contact_store import ContactStore
+from edge.mapping.contacts.association import GATE
 from edge.mapping.edits import Edit
 from edge.mapping.patch import Patch
 from edge.mapping.recognise import patch_texture
-from edge.mapping.roll import Roll
 from edge.mapping.survey_file import SurveyFile
-from edge.pose import Pose
-from edge.results import Contact
 from edge.stages.register import refine
 from edge.stages.texture import texture
 
@@ -50,23 +50,28 @@ def carry_over(
 
     `mirrored` says that they differ on which way up the sonar was.
     """
-    old_roll, roll = Roll(earlier), Roll(new)
-    reviewed = [each for each in old_roll.listed() if old_roll.edits(each) or not each.sightings]
+    old_contact_store, contact_store = ContactStore(earlier), ContactStore(new)
+    reviewed = [
+        each for each in old_contact_store.listed() if old_contact_store.edits(each) or not each.sightings
+    ]
     best = _best_looks(reviewed, earlier, new, frames)
     borne_out = [(reviewed[at], *looks) for at, looks in sorted(best.items()) if _is_in(looks[0], earlier)]
     if 2 * len(borne_out) <= len(best):  # another recording, whose frames only have the same times
         return Carried(len(reviewed), 0, 0)
-    found, not_found = roll.listed(), 0
+    found, not_found = contact_store.listed(), 0
     edits: dict[Contact, list[Edit]] = defaultdict(list)
     for contact, before, after in borne_out:
         moved = _moved(contact, before, after, mirrored)
         if not (contact.sightings and (heir := _contact_at(moved, found))):
-            heir, not_found = replace(moved, id=next(roll.numbers)), not_found + bool(contact.sightings)
+            heir, not_found = (
+                replace(moved, id=next(contact_store.numbers)),
+                not_found + bool(contact.sightings),
+            )
         if not contact.sightings:
-            roll.pin(heir.id, after.patch, heir.x, heir.y)
-        edits[heir] += old_roll.edits(contact)
+            contact_store.pin(heir.id, after.patch, heir.x, heir.y)
+        edits[heir] += old_contact_store.edits(contact)
     for heir, own in edits.items():
-        roll.adopt(heir, own)
+        contact_store.adopt(heir, own)
     new.commit()
     return Carried(len(reviewed), len(borne_out), not_found)
 

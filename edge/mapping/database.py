@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from edge.boot import boot_id
-from edge.errors import UserError
+from edge.util.boot import boot_id
+from edge.util.errors import UserError
 
 NAME = "survey.sqlite"
 FORMAT = 1
@@ -97,14 +97,14 @@ class Database:
         """It rises whenever a contact, a tile or the track changes."""
         return self.one("SELECT coalesce(sum(seq), 0) FROM sqlite_sequence")
 
-    def begin_run(self, account: object) -> None:
-        self.put_note("account", account)
+    def begin_run(self, info: object) -> None:
+        self.put_note("account", info)
         self.put_note(BOOT, boot_id())
         self.run("DELETE FROM notes WHERE name = ?", _ENDED)
         self.commit()
 
-    def end_run(self, account: object) -> None:
-        self.put_note("account", account)
+    def end_run(self, info: object) -> None:
+        self.put_note("account", info)
         self.put_note(_ENDED, True)
         self.commit()
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edge.results import VERDICTS, Contact, Verdict
+from edge.core.results import VERDICTS, Contact, Verdict
 
 
 class Edit(NamedTuple):

@@ -5,7 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edge.frame import Frame, Geometry
+from edge.core.frame import Frame, Geometry
 from edge.kernels.levels import levelled, medians_across, medians_down
 
 SEABED_LEVEL = 90  # the grey to which plain seabed is brought, whatever the sonar's gain

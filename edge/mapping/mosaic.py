@@ -13,12 +13,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from edge.core.tiles import TILE, Raster, TileKey
 from edge.kernels.blend import add_look, levels_of
-from edge.mapping.patch import Patch, Picture, weights_of_worth
+from edge.mapping.patch import Patch, PatchImage, weight_table
 from edge.stages.fan import pixels_to_sonar
-from edge.tiles import TILE, TileKey, Window
 
-_WEIGHTS = weights_of_worth(2)  # squared, so that the sharpest look prevails and a blend stays smooth
+_WEIGHTS = weight_table(2)  # squared, so that the sharpest look prevails and a blend stays smooth
 _MOST_ENLARGED, _RESCALE = 4, 1.5
 _CROWD, _BEST_LOOKS, _COARSE = 24, 6, 16  # over this many patches, only the best at each coarse pixel count
 _CACHED_TILES, _TILES_A_ROUND = 48, 20
@@ -26,14 +26,14 @@ _WINDOW_SIDE = 1024
 
 
 class Mosaic:
-    def __init__(self, patches: list[Patch], picture_of: Callable[[int], Picture]) -> None:
+    def __init__(self, patches: list[Patch], picture_of: Callable[[int], PatchImage]) -> None:
         self._patches, self._picture_of = patches, picture_of
         self.pitches: dict[int, float] = {}  # by segment
         self.stale: dict[TileKey, None] = {}  # the latest last
         self._extremes: dict[int, tuple[float, float]] = {}  # the finest and coarsest pitch of the patches
         self._over: dict[TileKey, set[int]] = defaultdict(set)
         self._under: dict[int, list[TileKey]] = {}
-        self._coarse_worth: dict[int, np.ndarray] = {}
+        self._coarse_log_weight: dict[int, np.ndarray] = {}
         self._sums: dict[
             tuple[TileKey, float], Any
         ] = {}  # with the patches that are in them, the latest last
@@ -49,7 +49,7 @@ class Mosaic:
             for number in [each for each in self._under if self._patches[each].segment == patch.segment]:
                 self._file(self._patches[number])
         if patch is self._patches[-1]:
-            self._coarse_worth.pop(patch.number, None)
+            self._coarse_log_weight.pop(patch.number, None)
         self._file(patch)
 
     def due(self) -> list[TileKey]:
@@ -61,7 +61,7 @@ class Mosaic:
         """The tile in grey levels. 0 is kept for where the sonar has not looked."""
         return self._window(key.segment, 1, np.multiply(key[1:], TILE), (TILE, TILE))
 
-    def around(self, segment: int, outline: np.ndarray) -> Window:
+    def around(self, segment: int, outline: np.ndarray) -> Raster:
         """The mosaic in a box about these points, at the finest zoom at which that is a small picture."""
         pitch = self.pitches[segment]
         zoom = math.ceil(np.ptp(outline, axis=0).max() / pitch / _WINDOW_SIDE)
@@ -69,7 +69,7 @@ class Mosaic:
         first = np.floor(pixels.min(axis=0)).astype(int)
         rows, columns = np.ceil(pixels.max(axis=0)).astype(int) - first
         top, left = (-first * pitch * zoom).tolist()
-        return Window(self._window(segment, zoom, first, (rows, columns)), top, left, pitch * zoom)
+        return Raster(self._window(segment, zoom, first, (rows, columns)), top, left, pitch * zoom)
 
     def _window(self, segment: int, zoom: int, first: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
         """`first` is its first row and column, in pixels of `zoom` times the mosaic's pitch."""
@@ -128,25 +128,31 @@ class Mosaic:
         numbers = sorted(self._over.get(key, ()))
         if len(numbers) <= _CROWD:
             return numbers
-        worths = []
+        log_weights = []
         for number in numbers:
-            if number not in self._coarse_worth:
-                self._coarse_worth[number] = self._picture_of(number).worth[::_COARSE, ::_COARSE].copy()
+            if number not in self._coarse_log_weight:
+                self._coarse_log_weight[number] = (
+                    self._picture_of(number).log_weight[::_COARSE, ::_COARSE].copy()
+                )
             warp = _to_grid(self._patches[number], np.multiply(key[1:], TILE), self.pitches[key.segment])
             warp[:, 2] /= _COARSE
-            worths.append(cv2.warpAffine(self._coarse_worth[number], warp, (TILE // _COARSE,) * 2, flags=0))
-        ranks = np.argsort(worths, axis=0, kind="stable")[-_BEST_LOOKS:]
+            log_weights.append(
+                cv2.warpAffine(self._coarse_log_weight[number], warp, (TILE // _COARSE,) * 2, flags=0)
+            )
+        ranks = np.argsort(log_weights, axis=0, kind="stable")[-_BEST_LOOKS:]
         return [numbers[at] for at in np.unique(ranks)]
 
     def _add(self, sums: np.ndarray, patch: Patch, first: np.ndarray, pitch: float) -> None:
         warp, size = _to_grid(patch, first, pitch), sums.shape[:0:-1]
-        levels, worth = self._picture_of(patch.number)
-        worth = cv2.warpAffine(worth, warp, size, flags=cv2.INTER_NEAREST)
-        if not cv2.hasNonZero(worth):
+        levels, log_weight = self._picture_of(patch.number)
+        log_weight = cv2.warpAffine(log_weight, warp, size, flags=cv2.INTER_NEAREST)
+        if not cv2.hasNonZero(log_weight):
             return
         if (shrink := round(pitch / patch.metres_per_px)) > 1:
             levels = cv2.blur(levels, (shrink | 1,) * 2)
-        add_look(sums, cv2.warpAffine(levels, warp, size, borderMode=cv2.BORDER_REPLICATE), worth, _WEIGHTS)
+        add_look(
+            sums, cv2.warpAffine(levels, warp, size, borderMode=cv2.BORDER_REPLICATE), log_weight, _WEIGHTS
+        )
 
 
 def _to_grid(patch: Patch, first: np.ndarray, pitch: float) -> np.ndarray:

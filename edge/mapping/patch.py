@@ -5,10 +5,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge.frame import Frame
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.kernels.paint import STEP_OF_ONE, STEPS_AN_OCTAVE, develop, paint
 from edge.mapping.lighting import SEABED_LEVEL, Lighting
-from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, pixels_to_sonar, seabed_table, thinned
 
 _MARGIN = 0.3  # how far the view may move within a patch, as a share of the far range
@@ -43,18 +43,18 @@ class Patch(msgspec.Struct):
         return Pose(self.top - self.rows * half, self.left - self.columns * half)
 
 
-class Picture(NamedTuple):
+class PatchImage(NamedTuple):
     levels: np.ndarray
-    worth: np.ndarray  # of each pixel's looks, on a log scale. 0 is unseen.
+    log_weight: np.ndarray  # of each pixel's looks, on a log scale. 0 is unseen.
 
 
-def weights_of_worth(power: float) -> np.ndarray:
-    """A table from `Picture.worth` to weights, raised to `power`."""
+def weight_table(power: float) -> np.ndarray:
+    """A table from `PatchImage.log_weight` to weights, raised to `power`."""
     steps = np.arange(256)
     return (2 ** (power * (steps - STEP_OF_ONE) / STEPS_AN_OCTAVE) * (steps > 0)).astype(np.float32)
 
 
-class Easel:
+class PatchBuilder:
     """The patch that is being painted."""
 
     def __init__(self, number: int, segment: int, pose: Pose, first: Frame) -> None:
@@ -86,9 +86,9 @@ class Easel:
         patch.top, patch.left = (self._corner - self._low * patch.metres_per_px).tolist()
         patch.rows, patch.columns = (self._high - self._low).tolist()
 
-    def picture(self) -> Picture:
+    def picture(self) -> PatchImage:
         (top, left), shape = self._low.tolist(), self._high - self._low
-        picture = Picture(np.empty(shape, np.uint8), np.empty(shape, np.uint8))
+        picture = PatchImage(np.empty(shape, np.uint8), np.empty(shape, np.uint8))
         develop(self._canvas, top, left, SEABED_LEVEL, *picture)
         return picture
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.mapping.graph import Link
-from edge.mapping.patch import Patch, Picture
+from edge.mapping.patch import Patch, PatchImage
+from edge.mapping.pose_graph import Constraint
 from edge.stages.register import Match, ground_correlation, refine, search
 from edge.stages.texture import Texture, pyramid, pyramid_masks
 
@@ -28,9 +28,12 @@ _NEAR = _Proof(0.08, 0.2, 0.15)
 _ANYWHERE = _Proof(0.3, 0.6, 0.4)
 
 
-def patch_texture(patch: Patch, picture: Picture) -> Texture:
+def patch_texture(patch: Patch, picture: PatchImage) -> Texture:
     padding = [(0, -side % 16) for side in picture.levels.shape]
-    levels, seen = np.pad(picture.levels, padding, "edge"), np.pad(picture.worth > 0, padding).view(np.uint8)
+    levels, seen = (
+        np.pad(picture.levels, padding, "edge"),
+        np.pad(picture.log_weight > 0, padding).view(np.uint8),
+    )
     levels, seen = (
         cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (levels, seen)
     )
@@ -42,7 +45,7 @@ def reach_after(travel: np.ndarray | float, far: float) -> np.ndarray:
     return _LEAST_REACH * far + _DRIFT * np.asarray(travel) + 0.1 * _YAW_DRIFT * np.power(travel, 1.5)
 
 
-def recognise(old: Patch, new: Patch, textures: tuple[Texture, Texture], travel: float) -> Link | None:
+def recognise(old: Patch, new: Patch, textures: tuple[Texture, Texture], travel: float) -> Constraint | None:
     """`travel` parts the two along the track. It is infinite between segments."""
     guess, reach = old.pose.inverse() @ new.pose, float(reach_after(travel, new.far))
     turn = min(_LEAST_TURN + _YAW_DRIFT * travel, math.pi)
@@ -59,17 +62,19 @@ def recognise(old: Patch, new: Patch, textures: tuple[Texture, Texture], travel:
         )
 
     if proof is _NEAR and proven(match := refine(*textures, guess)):
-        return _link(old, new, textures, match)
+        return _constraint(old, new, textures, match)
     steps = round(turn / _YAW_STEP)
     yaws = guess.yaw + _YAW_STEP * np.arange(-steps, steps + 1)
     match = search(*textures, yaws.tolist(), guess if math.isfinite(reach) else None, reach)
-    return _link(old, new, textures, match) if proven(match) else None
+    return _constraint(old, new, textures, match) if proven(match) else None
 
 
-def _link(old: Patch, new: Patch, textures: tuple[Texture, Texture], match: Match) -> Link:
+def _constraint(old: Patch, new: Patch, textures: tuple[Texture, Texture], match: Match) -> Constraint:
     ours, theirs = textures[0][1], textures[1][1]
     rows, columns = np.nonzero(theirs.drawn(theirs.mask, match.motion, ours) & ours.mask)
     places = ours.to_sonar[:2] @ [columns, rows, np.ones(len(rows))]
     sigma, radius = _SHIFT_SIGMA * max(old.far, new.far), math.sqrt(places.var(axis=1).sum())
     x, y = places.mean(axis=1).tolist()
-    return Link(old.number, new.number, match.motion, (x, y), sigma, sigma / radius, new.far, closes=True)
+    return Constraint(
+        old.number, new.number, match.motion, (x, y), sigma, sigma / radius, new.far, closes=True
+    )

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from edge.core.navigation import Navigation
+from edge.core.pose import Pose
+from edge.core.tiles import ZOOM_LEVELS, TileKey, decoded, png, zoomed_out
 from edge.mapping.database import Database
-from edge.mapping.graph import Link
-from edge.mapping.patch import Patch, Picture
-from edge.navigation import Navigation
-from edge.pose import Pose
-from edge.tiles import ZOOM_LEVELS, TileKey, decoded, png, zoomed_out
+from edge.mapping.patch import Patch, PatchImage
+from edge.mapping.pose_graph import Constraint
 
 _CACHED_PICTURES = 32
 _AT_TILE = 'level = ? AND segment = ? AND row = ? AND "column" = ? AND NOT blank'
@@ -37,7 +37,7 @@ class Waypoint(NamedTuple):
 class SurveyFile(Database):
     def __init__(self, path: Path, *, create: bool = False) -> None:
         super().__init__(path, create=create)
-        self._pictures: dict[int, Picture] = {}  # decoded, with the latest used last
+        self._pictures: dict[int, PatchImage] = {}  # decoded, with the latest used last
 
     def close(self) -> None:
         """Even while a gateway has it open, the main file then holds everything."""
@@ -49,12 +49,19 @@ class SurveyFile(Database):
         number, segment, pose, *layout = msgspec.structs.astuple(patch)
         self.put("patches", number, segment, *pose, *layout)
 
-    def put_picture(self, patch: int, picture: Picture) -> None:
+    def put_picture(self, patch: int, picture: PatchImage) -> None:
         self.put("pictures", patch, *map(png, picture))
         self._remember(patch, picture)
 
-    def put_link(self, link: Link) -> None:
-        self.put("links", link.first, link.second, *link.motion, *link.place, *link[4:])
+    def put_constraint(self, constraint: Constraint) -> None:
+        self.put(
+            "links",
+            constraint.first,
+            constraint.second,
+            *constraint.motion,
+            *constraint.place,
+            *constraint[4:],
+        )
 
     def put_pose(self, patch: int, waypoint: Waypoint, confidence: float) -> None:
         """The waypoint's pose is in the patch's frame."""
@@ -87,9 +94,9 @@ class SurveyFile(Database):
         rows = self.run("SELECT * FROM patches ORDER BY number")
         return [Patch(row[0], row[1], Pose(*row[2:5]), *row[5:]) for row in rows]
 
-    def links(self) -> list[Link]:
+    def constraints(self) -> list[Constraint]:
         rows = self.run("SELECT * FROM links").fetchall()
-        return [Link(row[0], row[1], Pose(*row[2:5]), row[5:7], *row[7:]) for row in rows]
+        return [Constraint(row[0], row[1], Pose(*row[2:5]), row[5:7], *row[7:]) for row in rows]
 
     def tile(self, level: int, key: TileKey) -> np.ndarray:
         return decoded(self.one(f"SELECT png FROM tiles WHERE {_AT_TILE}", level, *key))
@@ -126,14 +133,14 @@ class SurveyFile(Database):
     def recognitions(self) -> int:
         return self.one("SELECT count(*) FROM links WHERE closes")
 
-    def picture(self, patch: int) -> Picture:
+    def picture(self, patch: int) -> PatchImage:
         if not (picture := self._pictures.get(patch)):
             (stored,) = self.run("SELECT levels, worth FROM pictures WHERE patch = ?", patch)
-            picture = Picture(*map(decoded, stored))
+            picture = PatchImage(*map(decoded, stored))
         self._remember(patch, picture)
         return picture
 
-    def _remember(self, patch: int, picture: Picture) -> None:
+    def _remember(self, patch: int, picture: PatchImage) -> None:
         self._pictures.pop(patch, None)
         self._pictures[patch] = picture
         if len(self._pictures) > _CACHED_PICTURES:

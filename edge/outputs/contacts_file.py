@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from edge.results import Contact
+from edge.core.results import Contact
 
 if TYPE_CHECKING:
     from edge.outputs.earth import OnEarth

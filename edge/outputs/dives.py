@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from edge.boot import boot_id, kept_time_since
-from edge.errors import UserError
 from edge.mapping.database import BOOT, NAME, Database
-from edge.terminal import printable
+from edge.util.boot import boot_id, kept_time_since
+from edge.util.errors import UserError
+from edge.util.terminal import printable
 
 _SAME_DIVE = 600  # seconds since the survey was last written
 _COARSEST_TIME = 2  # seconds, to which a FAT disk rounds a file's

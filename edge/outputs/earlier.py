@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.errors import UserError
 from edge.mapping.database import NAME, Database
 from edge.outputs.contacts_file import CHIPS
 from edge.outputs.ownership import UNNUMBERED, made_files
-from edge.terminal import printable
+from edge.util.errors import UserError
+from edge.util.terminal import printable
 
 RUN, FRAMES, DENOISED, HEAT = "run.json", "frames.jsonl", "denoised.aris", "heat"
 _SURVEY_FILES = NAME, f"{NAME}-wal", f"{NAME}-shm"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from pyproj import Geod, Proj
 
-from edge.config import Settings
+from edge.core.config import Settings
+from edge.core.pose import Pose
 from edge.mapping.survey_file import Waypoint
-from edge.pose import Pose
 
 # Positions alone give the heading once they spread this far, in metres, and fit the track this well.
 _LEAST_SPREAD, _MOST_MISFIT = 10.0, 0.3

@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 
 from edge import __version__
-from edge.atomic import write_atomically
+from edge.core.results import FrameResult
+from edge.core.tiles import png
 from edge.mapping.database import NAME, FolderLock
 from edge.outputs.earlier import DENOISED, FRAMES, RUN, heat_map_path, make_room, waiting_review
 from edge.outputs.ownership import make_way
 from edge.pipeline import Pipeline
-from edge.results import FrameResult
-from edge.tiles import png
+from edge.util.atomic import write_atomically
 
 FORMAT = 1
 

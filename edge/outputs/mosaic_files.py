@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 import tifffile
 
+from edge.core.tiles import TILE, ZOOM_LEVELS, TileKey, shrunk
 from edge.mapping.survey_file import Segment, SurveyFile
 from edge.outputs.earth import OnEarth
-from edge.tiles import TILE, ZOOM_LEVELS, TileKey, shrunk
 
 PREVIEW_SIDE = 2048
 _BIGTIFF_TILES = 50_000  # near 4 GiB, if none compressed
@@ -21,14 +21,14 @@ _TRANSFORM_TAG, _GEO_KEYS_TAG, _NO_DATA_TAG = 34264, 34735, 42113
 
 
 @dataclass(frozen=True)
-class Preview:
+class Raster:
     image: np.ndarray
     top: float  # x at the upper edge
     left: float  # y at the left edge
     metres_per_px: float
 
 
-def preview(file: SurveyFile, segment: Segment) -> Preview:
+def overview(file: SurveyFile, segment: Segment) -> Raster:
     """The mosaic, halved until it fits the preview's size, and cut to what was seen."""
     span, halvings = _tile_span(file.tile_keys(0, segment.number))[1].max() * TILE, 0
     while span > PREVIEW_SIDE << halvings:
@@ -43,7 +43,7 @@ def preview(file: SurveyFile, segment: Segment) -> Preview:
     left, top, width, height = cv2.boundingRect(image) if image.any() else (0, 0, 1, 1)
     pitch = segment.metres_per_px * 2**level * TILE / side
     x, y = (-(first * side + (top, left)) * pitch).tolist()
-    return Preview(image[top : top + height, left : left + width], x, y, pitch)
+    return Raster(image[top : top + height, left : left + width], x, y, pitch)
 
 
 def write_tiff(

@@ -11,7 +11,7 @@ import msgspec
 
 from edge.mapping.database import WRITTEN, Database
 from edge.outputs.contacts_file import CHIPS
-from edge.terminal import printable
+from edge.util.terminal import printable
 
 UNNUMBERED = "trajectory.tum", "mosaic.png", "mosaic.tif", "contacts.csv", "contacts.geojson", "report.html"
 _CHUNK = 1 << 20

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from edge import __version__
-from edge.config import settings_toml
+from edge.core.config import settings_toml
+from edge.core.results import Contact
+from edge.core.tiles import png
 from edge.mapping.survey_file import Waypoint
-from edge.outputs.account import Account
-from edge.outputs.mosaic_files import Preview
-from edge.results import Contact
-from edge.terminal import printable
-from edge.tiles import png
+from edge.outputs.mosaic_files import Raster
+from edge.outputs.run_info import RunInfo
+from edge.util.terminal import printable
 
 MAX_MAPS = 8
 _MAX_CARDS = 2000
@@ -28,11 +28,11 @@ _VERDICTS = ("confirmed", "open", "rejected")
 class Map(NamedTuple):
     segment: int
     stretches: list[list[Waypoint]]
-    preview: Preview
+    preview: Raster
 
 
 def report(
-    account: Account, facts: dict[str, str], maps: list[Map], segments: int, contacts: list[Contact]
+    info: RunInfo, facts: dict[str, str], maps: list[Map], segments: int, contacts: list[Contact]
 ) -> str:
     figures = [_figure(*each, contacts) for each in maps]
     if more := segments - len(maps):
@@ -40,18 +40,18 @@ def report(
     start = min((each.stretches[0][0].time for each in maps), default=0.0)
     return Template(files("edge.outputs").joinpath("report.html").read_text("utf-8")).substitute(
         version=__version__,
-        title=_text(account.title),
-        warnings="".join(f'<p class="warning">{_text(warning)}</p>' for warning in account.warnings),
+        title=_text(info.title),
+        warnings="".join(f'<p class="warning">{_text(warning)}</p>' for warning in info.warnings),
         maps="".join(figures) or "<p>No frame was registered.</p>",
         summary=_table(facts.items()),
         contacts=_contact_cards(contacts, start),
-        timings=_table(account.timings.items()),
-        licences=_table(account.licences.items()),
-        settings=escape(settings_toml(account.settings)),
+        timings=_table(info.timings.items()),
+        licences=_table(info.licences.items()),
+        settings=escape(settings_toml(info.settings)),
     )
 
 
-def _figure(segment: int, stretches: list[list[Waypoint]], preview: Preview, contacts: list[Contact]) -> str:
+def _figure(segment: int, stretches: list[list[Waypoint]], preview: Raster, contacts: list[Contact]) -> str:
     """The drawing is in metres, with -y across and -x down."""
     paths = [-np.array([(each.pose.y, each.pose.x) for each in stretch]) for stretch in stretches]
     track = np.vstack(paths)

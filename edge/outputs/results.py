@@ -5,19 +5,19 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
-from edge.config import GeoreferenceSettings
+from edge.core.config import GeoreferenceSettings
+from edge.core.tiles import png
+from edge.core.tum import write_tum
+from edge.mapping.contact_store import ContactStore
 from edge.mapping.database import NAME
-from edge.mapping.roll import Roll
 from edge.mapping.survey_file import SurveyFile
-from edge.outputs.account import Account
 from edge.outputs.contacts_file import write_contacts, write_geojson
 from edge.outputs.earth import on_earth
-from edge.outputs.mosaic_files import preview, write_tiff
+from edge.outputs.mosaic_files import overview, write_tiff
 from edge.outputs.ownership import replace_made_files
 from edge.outputs.report import MAX_MAPS, Map, report
+from edge.outputs.run_info import RunInfo
 from edge.outputs.summary import summary
-from edge.outputs.tum import write_tum
-from edge.tiles import png
 
 _STAGING = ".aris-edge-partial"
 
@@ -38,14 +38,14 @@ def write_results(folder: Path) -> dict[str, str]:
 
 def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
     maps, places = [], {}
-    account: Account = file.note("account", Account)
-    segments, contacts = file.segments(), Roll(file).listed()
-    assumed, facts = bool(file.note("assumed_metres_per_px", float)), summary(account, file)
+    info: RunInfo = file.note("account", RunInfo)
+    segments, contacts = file.segments(), ContactStore(file).listed()
+    assumed, facts = bool(file.note("assumed_metres_per_px", float)), summary(info, file)
     for rank, segment in enumerate(segments):
-        number, small = f"_{segment.number}" if rank else "", preview(file, segment)
+        number, small = f"_{segment.number}" if rank else "", overview(file, segment)
         stretches = file.stretches(segment.number)
         track = list(chain.from_iterable(stretches))
-        if place := None if assumed else on_earth(track, segment.number == 0, account.settings):
+        if place := None if assumed else on_earth(track, segment.number == 0, info.settings):
             places[segment.number] = place
         write_tum((each[:2] for each in track), folder / f"trajectory{number}.tum")
         (folder / f"mosaic{number}.png").write_bytes(png(small.image))
@@ -57,16 +57,14 @@ def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
         write_geojson(contacts, places, folder)
         first = next(iter(places.values()))
         facts["On Earth"] = f"{len(places)} of {len(segments)} segments; EPSG:{first.epsg}, {first.basis}"
-    elif account.settings.georeference != GeoreferenceSettings():
+    elif info.settings.georeference != GeoreferenceSettings():
         facts["On Earth"] = "NOT PLACED: that needs a position, a heading and a known scale"
-    (folder / "report.html").write_text(
-        report(account, facts, maps, len(segments), contacts), encoding="utf-8"
-    )
-    return facts | account.timings
+    (folder / "report.html").write_text(report(info, facts, maps, len(segments), contacts), encoding="utf-8")
+    return facts | info.timings
 
 
-def conclude(folder: Path, account: Account) -> dict[str, str]:
+def conclude(folder: Path, info: RunInfo) -> dict[str, str]:
     """Put the run's last word into its survey file, and write the results."""
     with closing(SurveyFile(folder / NAME)) as file:
-        file.end_run(account)
+        file.end_run(info)
     return write_results(folder)

@@ -6,19 +6,19 @@ from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 
-from edge.config import Settings
-from edge.errors import UserError
-from edge.frame import Frame
+from edge.core.config import Settings
+from edge.core.frame import Frame
+from edge.core.mounting import mounted
 from edge.mapping.carry_over import Carried, carry_over
 from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
-from edge.mounting import mounted
-from edge.outputs.account import Account
 from edge.outputs.earlier import discard
 from edge.outputs.folder import OutputFolder
+from edge.outputs.run_info import RunInfo
 from edge.sources import Source, open_source
-from edge.stopping import Stop
-from edge.terminal import printable, with_progress
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
+from edge.util.terminal import printable, with_progress
 
 
 def take_over_review(folder: OutputFolder, source: Source, settings: Settings, stop: Stop) -> dict[str, str]:
@@ -44,13 +44,13 @@ def take_over_review(folder: OutputFolder, source: Source, settings: Settings, s
 
 def _carried(aside: Path, folder: OutputFolder, source: Source, settings: Settings, stop: Stop) -> Carried:
     with closing(SurveyFile(aside / NAME)) as earlier, closing(SurveyFile(folder.survey_path)) as new:
-        account: Account = earlier.note("account", Account)
-        mirrored = account.settings.mounting.upside_down != settings.mounting.upside_down
-        return carry_over(earlier, new, _frame_pairs(source, account, settings, stop), mirrored)
+        info: RunInfo = earlier.note("account", RunInfo)
+        mirrored = info.settings.mounting.upside_down != settings.mounting.upside_down
+        return carry_over(earlier, new, _frame_pairs(source, info, settings, stop), mirrored)
 
 
 def _frame_pairs(
-    source: Source, earlier: Account, settings: Settings, stop: Stop
+    source: Source, earlier: RunInfo, settings: Settings, stop: Stop
 ) -> Iterator[tuple[Frame, Frame]]:
     frames, pictures = with_progress(source, source.expected_frames, "review"), earlier.settings.pictures
     pairs = (

@@ -4,24 +4,24 @@ import math
 from collections import Counter
 from itertools import pairwise
 
-from edge.mapping.roll import Roll
+from edge.mapping.contact_store import ContactStore
 from edge.mapping.survey_file import SurveyFile
-from edge.outputs.account import Account
+from edge.outputs.run_info import RunInfo
 
 
-def summary(account: Account, file: SurveyFile) -> dict[str, str]:
+def summary(info: RunInfo, file: SurveyFile) -> dict[str, str]:
     segments = file.segments()
     registered = sum(segment.frames for segment in segments)
     stretches = (stretch for segment in segments for stretch in file.stretches(segment.number))
     metres = sum(math.dist(a.pose[:2], b.pose[:2]) for stretch in stretches for a, b in pairwise(stretch))
     mapped = f"frames in {len(segments)} segment{'s' * (len(segments) != 1)}, over {metres:.1f} m"
-    contacts = Roll(file).listed()
+    contacts = ContactStore(file).listed()
     verdicts = Counter(contact.verdict for contact in contacts)
     judged = (
         f", {verdicts[verdict]} {verdict}" for verdict in ("confirmed", "rejected") if verdicts[verdict]
     )
-    if (unplaced := account.frames - registered) >= 0:  # a run that was cut short left no count
-        mapped = f"of {account.frames} {mapped}; {unplaced} not registered"
+    if (unplaced := info.frames - registered) >= 0:  # a run that was cut short left no count
+        mapped = f"of {info.frames} {mapped}; {unplaced} not registered"
     rows = {
         "Registered": f"{registered} {mapped}",
         "Loops and joins": str(file.recognitions()),
@@ -31,4 +31,4 @@ def summary(account: Account, file: SurveyFile) -> dict[str, str]:
         rows["Conflicting edits"] = f"contact{'s' * (len(disputed) > 1)} {', '.join(disputed)}"
     if assumed := file.note("assumed_metres_per_px", float):
         rows["Scale"] = f"assumed {assumed * 1000:g} mm a pixel: give --metres-per-px or --far-range"
-    return account.facts | rows | account.engines
+    return info.facts | rows | info.engines

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from edge.aris.header import HEADER_SIZE, SYSTEM_TYPES, VERSION, frame_geometry, headed_frame, with_fields
-from edge.frame import Frame
-from edge.pose import Pose
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.simulator.echo import echo_power, swell_height
 from edge.simulator.seabed import Target, make_seabed, random_target, target_rows
 

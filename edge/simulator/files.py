@@ -7,9 +7,9 @@ import msgspec
 
 from edge.aris.header import FILE_HEADER, HEADER_SIZE, SIMULATED, with_fields
 from edge.aris.writer import RecordingWriter
-from edge.outputs.tum import write_tum
+from edge.core.tum import write_tum
 from edge.simulator.dive import Dive
-from edge.terminal import with_progress
+from edge.util.terminal import with_progress
 
 _FILE_HEADER = with_fields(bytes(HEADER_SIZE), FILE_HEADER, strHeaderID=SIMULATED)
 

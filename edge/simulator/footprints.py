@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edge.frame import Frame
-from edge.ground import Ground
-from edge.pose import Pose
+from edge.core.frame import Frame
+from edge.core.ground import Ground
+from edge.core.pose import Pose
 from edge.simulator.seabed import Target
 
 _TURN = np.linspace(0, 2 * np.pi, 16, endpoint=False)

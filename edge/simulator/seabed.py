@@ -6,7 +6,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from edge.pose import Pose
+from edge.core.pose import Pose
 
 CELL = 0.01
 KINDS = ("tire", "bottle", "crate")

@@ -1,6 +1,6 @@
 """Simulated inspections of man-made things, which have little texture or repeat themselves."""
 
-from edge.pose import Pose
+from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive
 from edge.simulator.seabed import Target
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge.pose import Pose
+from edge.core.pose import Pose
 from edge.simulator.dive import Dive
 from edge.simulator.seabed import Target, random_target
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.aris.beams import BEAMS_BY_PING_MODE
-from edge.config import SonarSettings
+from edge.core.config import SonarSettings
 from edge.sonar.protocol import SALINITIES
 
 # The protocol's limits. Each model has tighter ones.
@@ -22,7 +22,7 @@ class Band(NamedTuple):
     pulse_us_a_metre: float  # of far range
 
 
-class Model(NamedTuple):
+class SonarModel(NamedTuple):
     """The vendor's limits for one model of sonar."""
 
     ping_modes: dict[int, int]  # by beam count
@@ -42,7 +42,7 @@ class Model(NamedTuple):
 
 
 MODELS = {
-    3000: Model(
+    3000: SonarModel(
         ping_modes={128: 9, 64: 6},
         window=(1.5, 5.0),
         gain_db=12,
@@ -55,7 +55,7 @@ MODELS = {
         pulse_us_a_second=240,
         frame_period_factors=(1.08, 1.03),
     ),
-    1800: Model(
+    1800: SonarModel(
         ping_modes={96: 3, 48: 1},
         window=(1.5, 7.5),
         gain_db=18,
@@ -68,7 +68,7 @@ MODELS = {
         pulse_us_a_second=300,
         frame_period_factors=(1.08, 1.03),
     ),
-    1200: Model(
+    1200: SonarModel(
         ping_modes={48: 1},
         window=(4.0, 24.0),
         gain_db=20,
@@ -140,7 +140,7 @@ def shortest_cycle_us(delay_us: int, period_us: int, samples: int) -> int:
     return max(delay_us + period_us * samples + CYCLE_MARGIN_US, SHORTEST_CYCLE_US)
 
 
-def highest_rate(model: Model, delay_us: int, period_us: int, samples: int, ping_mode: int) -> float:
+def highest_rate(model: SonarModel, delay_us: int, period_us: int, samples: int, ping_mode: int) -> float:
     """The most frames a second, given the rest that the sonar needs after each ping."""
     factor = model.frame_period_factors[period_us > PERIOD_US[0]]
     return 1e6 / (pings_a_frame(ping_mode) * (delay_us + period_us * samples + _RATE_MARGIN_US) * factor)
@@ -150,7 +150,7 @@ def pings_a_frame(ping_mode: int) -> int:
     return BEAMS_BY_PING_MODE[ping_mode] // 16
 
 
-def allowed_pulse_us(model: Model, high_frequency: bool, frame_rate: float, wanted_us: int) -> int:
+def allowed_pulse_us(model: SonarModel, high_frequency: bool, frame_rate: float, wanted_us: int) -> int:
     """The pulse nearest to the wanted one that keeps to the frequency's limits, and to the energy's."""
     sent_rate = float(np.float32(frame_rate))  # as the sonar gets it, which can be a shade higher
     longest = int(model.pulse_us_a_second / sent_rate)

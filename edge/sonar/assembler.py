@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from edge.aris.beams import reorder
 from edge.aris.gaps import filled, with_gaps
 from edge.aris.header import HEADER_SIZE, frame_geometry, headed_frame, read_fields, with_fields
-from edge.frame import Frame, Geometry
+from edge.core.frame import Frame, Geometry
 from edge.sonar.acoustics import SAMPLES
 from edge.sonar.protocol import FramePart
 

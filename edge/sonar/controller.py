@@ -4,10 +4,10 @@ import socket
 import time
 
 from edge.aris.header import read_fields
-from edge.config import SonarSettings
-from edge.frame import Frame
+from edge.core.config import SonarSettings
+from edge.core.frame import Frame
 from edge.sonar.acoustics import acoustics_for, window_of
-from edge.sonar.network import Heard
+from edge.sonar.network import DiscoveredSonar
 from edge.sonar.protocol import SALINITIES, command
 
 _PING_PERIOD, _TIMEOUT = 0.8, 1.0
@@ -30,7 +30,7 @@ _MONTHS = (
 class Controller:
     """Its methods raise OSError once the connection is lost."""
 
-    def __init__(self, sonar: Heard, settings: SonarSettings, receiver_port: int) -> None:
+    def __init__(self, sonar: DiscoveredSonar, settings: SonarSettings, receiver_port: int) -> None:
         self.sonar, self.since = sonar, time.monotonic()
         self.objection: str | None = None  # the sonar's, to the latest settings
         self._cookie, self._pinged = 0, 0.0

@@ -15,13 +15,13 @@ from google.protobuf.message import DecodeError
 
 from edge.aris.beams import acquisition_order
 from edge.aris.header import SYSTEM_TYPES, with_fields
-from edge.errors import UserError
-from edge.frame import Frame
+from edge.core.frame import Frame
 from edge.sonar import acoustics
 from edge.sonar.protocol import COMMANDS, LENGTH_BYTES, Beacon, Command, FramePart
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
-Film = Callable[[Any], Frame | None]  # the next frame, under these acoustic settings
+Scene = Callable[[Any], Frame | None]  # the next frame, under these acoustic settings
 
 _PACKET, _HEADER_SENT = 1400, 744  # bytes of data, and of the header, which ends where its padding starts
 _PING_PATIENCE = 5.0
@@ -30,7 +30,7 @@ _TEMPERATURE_LIMIT = 80.0
 
 
 @dataclass(frozen=True)
-class Emulated:
+class EmulatedSonar:
     model: int
     serial: int
     address: str
@@ -45,10 +45,10 @@ class Emulator:
     due: float  # when the frame that the film is asked for should leave, on the monotonic clock
     _next_frame: float
 
-    def __init__(self, sonar: Emulated, film: Film) -> None:
-        self._sonar, self._film, self._rng = sonar, film, np.random.default_rng(sonar.serial)
+    def __init__(self, sonar: EmulatedSonar, scene: Scene) -> None:
+        self._sonar, self._scene, self._rng = sonar, scene, np.random.default_rng(sonar.serial)
         try:
-            self._door = socket.create_server((sonar.address, sonar.command_port))
+            self._listener = socket.create_server((sonar.address, sonar.command_port))
         except OSError as error:
             raise UserError(
                 f"cannot listen on {sonar.address}:{sonar.command_port}: {error.strerror}"
@@ -75,16 +75,16 @@ class Emulator:
                 self._next_frame = max(
                     self._next_frame + 1 / self._sonar.haste / self._settings.frame_rate, now - 0.1
                 )
-                if frame := self._film(self._settings):
+                if frame := self._scene(self._settings):
                     self._send_frame(frame)
             wait = min(self._next_frame - time.monotonic() if streaming else 1, 0.1)
-            lines = [self._door, *filter(None, [self._controller])]
+            lines = [self._listener, *filter(None, [self._controller])]
             for ready in select.select(lines, [], [], max(wait, 0))[0]:
-                self._accept() if ready is self._door else self._read()
+                self._accept() if ready is self._listener else self._read()
 
     def close(self) -> None:
         self._forget_controller()
-        self._door.close()
+        self._listener.close()
         self._out.close()
 
     def _beacon(self) -> bytes:
@@ -98,7 +98,7 @@ class Emulator:
         ).SerializeToString()
 
     def _accept(self) -> None:
-        caller, _ = self._door.accept()
+        caller, _ = self._listener.accept()
         if self._controller:
             return caller.close()
         self._controller, self._heard = caller, time.monotonic()

@@ -5,15 +5,23 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from edge.config import SonarSettings
-from edge.frame import Frame
+from edge.core.config import SonarSettings
+from edge.core.frame import Frame
+from edge.messages.controls import SetSonar, given_fields
+from edge.messages.messages import SonarState
 from edge.sonar.acoustics import acoustics_for, window_of
 from edge.sonar.assembler import Assembler
 from edge.sonar.cabling import missing_address
 from edge.sonar.controller import Controller
-from edge.sonar.network import CENSUS, Beacons, Heard, address_towards, join_group, listening, waiting
-from edge.stream.controls import SetSonar, given_fields
-from edge.stream.messages import SonarState
+from edge.sonar.network import (
+    CENSUS,
+    Beacons,
+    DiscoveredSonar,
+    address_towards,
+    join_group,
+    listening,
+    waiting,
+)
 
 _SILENT, _REDIAL = 2.5, 6.0  # seconds without a frame. The slowest sonar sends one a second.
 _RETRY = 0.5
@@ -23,10 +31,10 @@ _HOT_MARGIN = 5.0  # degrees under the temperature at which it shuts down
 class SonarLink:
     def __init__(self, settings: SonarSettings) -> None:
         self.settings, self.assembler = settings, Assembler()
-        self.sonar: Heard | None = None
+        self.sonar: DiscoveredSonar | None = None
         self.beacons = Beacons(settings)
         own = "127.0.0.1" if self.beacons.socket.getsockname()[0] == "127.0.0.1" else "0.0.0.0"
-        self.ear = (
+        self.receiver = (
             listening(settings.multicast, settings.multicast_port)
             if settings.multicast
             else listening(own, 0)
@@ -40,7 +48,7 @@ class SonarLink:
         """Do whatever is due, and return the frames that have come."""
         self._find()
         now, sonar, settings = time.monotonic(), self.sonar, self.settings
-        for packet, sender in waiting(self.ear):
+        for packet, sender in waiting(self.receiver):
             if sonar and sender == sonar.address:
                 self.assembler.add(packet, now)
             else:
@@ -49,7 +57,7 @@ class SonarLink:
         self._last_frame = now if frames else self._last_frame
         try:
             if sonar and settings.multicast and self._joined != sonar.address:
-                join_group(self.ear, settings.multicast, address_towards(sonar.address))
+                join_group(self.receiver, settings.multicast, address_towards(sonar.address))
                 self._joined = sonar.address
             self._command(frames, now)
         except OSError as error:
@@ -125,7 +133,7 @@ class SonarLink:
 
     def close(self) -> None:
         self._hang_up(None)
-        self.ear.close()
+        self.receiver.close()
         self.beacons.socket.close()
 
     def _find(self) -> None:
@@ -138,7 +146,7 @@ class SonarLink:
         elif time.monotonic() - self._last_frame > _SILENT:  # frames count for more than beacons
             self.sonar = None
             if settings.address and settings.model and time.monotonic() - self._started > CENSUS:
-                self.sonar = Heard(
+                self.sonar = DiscoveredSonar(
                     settings.address, settings.serial or 0, settings.model, False, 0, 0, time=0
                 )
 
@@ -158,7 +166,7 @@ class SonarLink:
         elif sonar and self.wants_control and not sonar.busy and now - self._tried > _RETRY:
             self._tried = now
             acoustics_for(self.settings, sonar.model)  # a sonar is not taken for settings that it cannot have
-            self._controller = Controller(sonar, self.settings, self.ear.getsockname()[1])
+            self._controller = Controller(sonar, self.settings, self.receiver.getsockname()[1])
             self.assembler.restart()
 
     def _hang_up(self, trouble: str | None) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from edge.aris.header import MODEL_OF_SYSTEM_TYPE
-from edge.config import SonarSettings
-from edge.errors import UserError
+from edge.core.config import SonarSettings
 from edge.sonar.protocol import Beacon
+from edge.util.errors import UserError
 
 _BUFFER = 4 << 20  # the kernel gives no more than net.core.rmem_max allows
 _MOST_AT_ONCE, _MOST_SONARS = 2000, 64
@@ -19,7 +19,7 @@ CENSUS = 1.2  # seconds in which every sonar about sends a beacon
 _FORGOTTEN = 4.0  # seconds without a beacon
 
 
-class Heard(NamedTuple):
+class DiscoveredSonar(NamedTuple):
     """What a sonar's latest beacon said."""
 
     address: str
@@ -33,20 +33,20 @@ class Heard(NamedTuple):
 
 def listening(address: str, port: int) -> socket.socket:
     """A port that is not 0 is shared, as the vendor's program may be listening too."""
-    ear = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    ear.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port > 0)
-    ear.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER)
-    ear.setblocking(False)
+    receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port > 0)
+    receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER)
+    receiver.setblocking(False)
     try:
-        ear.bind((address, port))
+        receiver.bind((address, port))
     except OSError as error:
-        ear.close()
+        receiver.close()
         raise UserError(f"cannot listen on {address}:{port}: {error.strerror}") from None
-    return ear
+    return receiver
 
 
-def join_group(ear: socket.socket, group: str, interface: str) -> None:
-    ear.setsockopt(
+def join_group(receiver: socket.socket, group: str, interface: str) -> None:
+    receiver.setsockopt(
         socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(group) + socket.inet_aton(interface)
     )
 
@@ -58,11 +58,11 @@ def address_towards(sonar: str) -> str:
         return probe.getsockname()[0]
 
 
-def waiting(ear: socket.socket) -> Iterator[tuple[bytes, str]]:
+def waiting(receiver: socket.socket) -> Iterator[tuple[bytes, str]]:
     """Each packet, and its sender."""
     for _ in range(_MOST_AT_ONCE):
         try:
-            packet, (sender, _) = ear.recvfrom(1 << 16)
+            packet, (sender, _) = receiver.recvfrom(1 << 16)
         except BlockingIOError:
             return
         yield packet, sender
@@ -74,9 +74,9 @@ class Beacons:
         # A broadcast reaches only a socket on every address. An emulator on this machine needs none.
         local = settings.address and ipaddress.ip_address(settings.address).is_loopback
         self.socket = listening("127.0.0.1" if local else "0.0.0.0", settings.beacon_port)
-        self._heard: dict[tuple[str, int], Heard] = {}
+        self._heard: dict[tuple[str, int], DiscoveredSonar] = {}
 
-    def candidates(self) -> list[Heard]:
+    def candidates(self) -> list[DiscoveredSonar]:
         """The sonars about that the settings allow."""
         now, wanted = time.monotonic(), self._settings
         for packet, sender in waiting(self.socket):
@@ -87,7 +87,7 @@ class Beacons:
             model, key = MODEL_OF_SYSTEM_TYPE.get(beacon.system_type), (sender, beacon.serial)
             fits = wanted.address in (None, sender) and wanted.serial in (None, beacon.serial)
             if model and beacon.serial and fits and (key in self._heard or len(self._heard) < _MOST_SONARS):
-                self._heard[key] = Heard(
+                self._heard[key] = DiscoveredSonar(
                     *key, model, bool(beacon.busy), beacon.temperature, beacon.temperature_limit, now
                 )
         self._heard = {key: each for key, each in self._heard.items() if now - each.time < _FORGOTTEN}

@@ -10,11 +10,11 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from edge.atomic import write_atomically
-from edge.boot import boot_id
 from edge.engines.cache import cache_folder, digest
+from edge.messages.controls import SetSonar, given_fields
 from edge.sonar.link import SonarLink
-from edge.stream.controls import SetSonar, given_fields
+from edge.util.atomic import write_atomically
+from edge.util.boot import boot_id
 
 
 class _Stored(msgspec.Struct):

@@ -11,8 +11,8 @@ from queue import Empty, Full, Queue
 
 from edge.aris.header import with_fields
 from edge.aris.writer import RecordingWriter
-from edge.config import RecordingSettings
-from edge.frame import Frame
+from edge.core.config import RecordingSettings
+from edge.core.frame import Frame
 
 _SYNC_PERIOD = 0.4  # seconds of frames that a power cut can take
 _BACKLOG = 150

@@ -8,33 +8,35 @@ import msgspec
 import zmq
 
 from edge.aris.header import read_fields
-from edge.frame import Frame
+from edge.core.frame import Frame
+from edge.messages.controls import SetSonar, waiting_requests
+from edge.messages.messages import Acknowledgement, End, SonarStatus, encode
 from edge.sonar.assembler import PATIENCE
 from edge.sonar.link import SonarLink
 from edge.sonar.overrides import Overrides
 from edge.sonar.recorder import Recorder
-from edge.stopping import Stop
-from edge.stream.controls import SetSonar, waiting_requests
-from edge.stream.messages import Acknowledgement, End, SonarStatus, encode
 from edge.stream.sender import frame_message
-from edge.supervisor import Supervisor
+from edge.util.sd_notify import SystemdNotifier
+from edge.util.stopping import Stop
 
 _POLL, _STATUS_PERIOD = 0.1, 0.5
 
 
 class SonarService:
-    def __init__(self, link: SonarLink, recorder: Recorder | None, out: zmq.Socket, desk: zmq.Socket) -> None:
+    def __init__(
+        self, link: SonarLink, recorder: Recorder | None, out: zmq.Socket, control_socket: zmq.Socket
+    ) -> None:
         self._overrides = Overrides(link)
-        self._link, self._recorder, self._out, self._desk = link, recorder, out, desk
+        self._link, self._recorder, self._out, self._control_socket = link, recorder, out, control_socket
         self._stream, self._frames = uuid.uuid4().hex, 0
         self._latest: Frame | None = None
         self._said = ""
 
-    def serve(self, stop: Stop, supervisor: Supervisor) -> None:
+    def serve(self, stop: Stop, notifier: SystemdNotifier) -> None:
         link, next_status = self._link, 0.0
         while not stop.requested:
             zmq.select(
-                [link.ear, link.beacons.socket, self._desk],
+                [link.receiver, link.beacons.socket, self._control_socket],
                 [],
                 [],
                 PATIENCE / 4 if link.assembler.busy else _POLL,
@@ -47,21 +49,21 @@ class SonarService:
                 if self._recorder:
                     self._recorder.add(frame)
                 self._latest, self._frames = frame, self._frames + 1
-            for envelope, request in waiting_requests(self._desk):
+            for envelope, request in waiting_requests(self._control_socket):
                 refusal = (
                     self._overrides.obey(request.control)
                     if isinstance(request.control, SetSonar)
                     else "not for the sonar"
                 )
                 answer = Acknowledgement(run=request.run, number=request.number, refusal=refusal)
-                self._desk.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
+                self._control_socket.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
             if time.monotonic() >= next_status:
                 next_status = time.monotonic() + _STATUS_PERIOD
                 self._out.send_multipart(encode(status := self.status()))
                 if (words := "; ".join([status.state, *status.notes])) != self._said:
                     logging.warning("%s", words)
                 self._said = words
-                supervisor.progress(words)
+                notifier.progress(words)
         self._overrides.forget()
         self._out.send_multipart(encode(End(stream=self._stream)))
 
@@ -88,5 +90,5 @@ class SonarService:
             foreign=link.assembler.foreign,
             recording=recorder.file if recorder else None,
             unrecorded=recorder.unrecorded if recorder else 0,
-            desk=self._desk.get_string(zmq.LAST_ENDPOINT).removeprefix("ipc://"),
+            control_socket=self._control_socket.get_string(zmq.LAST_ENDPOINT).removeprefix("ipc://"),
         )

@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from edge.aris.header import SIGNATURE
-from edge.config import PictureSettings
-from edge.errors import UserError
+from edge.core.config import PictureSettings
 from edge.sources.pictures import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Images, Video
 from edge.sources.recording import Recording
 from edge.sources.rolled import Recordings, recordings_in
 from edge.sources.source import Source
-from edge.terminal import printable
+from edge.util.errors import UserError
+from edge.util.terminal import printable
 
 
 def open_source(path: Path, settings: PictureSettings) -> Source:

@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.config import PictureSettings
-from edge.errors import UserError
-from edge.frame import ARIS_FRAME_RATE, Frame
+from edge.core.config import PictureSettings
+from edge.core.frame import ARIS_FRAME_RATE, Frame
 from edge.sources.source import Source
 from edge.sources.unwrap import Unwrappers
+from edge.util.errors import UserError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".webp")
 VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")

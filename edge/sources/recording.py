@@ -18,9 +18,9 @@ from edge.aris.header import (
     headed_frame,
     read_fields,
 )
-from edge.errors import UserError
-from edge.frame import Frame, Geometry
+from edge.core.frame import Frame, Geometry
 from edge.sources.source import Source
+from edge.util.errors import UserError
 
 _SEARCH_CHUNK = 1 << 18
 

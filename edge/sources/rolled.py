@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from edge.errors import UserError
-from edge.frame import Frame
+from edge.core.frame import Frame
 from edge.sources.pictures import natural_order
 from edge.sources.recording import Recording
 from edge.sources.source import Source
-from edge.stopping import Stop
+from edge.util.errors import UserError
+from edge.util.stopping import Stop
 
 _POLL = 0.01
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.frame import Frame
-from edge.terminal import printable
+from edge.core.frame import Frame
+from edge.util.terminal import printable
 
 
 class Source(ABC):

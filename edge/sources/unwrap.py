@@ -5,10 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from edge.config import PictureSettings
-from edge.errors import UserError
-from edge.frame import Frame, Geometry, PixelTransform
+from edge.core.config import PictureSettings
+from edge.core.frame import Frame, Geometry, PixelTransform
 from edge.sources.fan_outline import FanOutline, find_fan
+from edge.util.errors import UserError
 
 ASSUMED_METRES_PER_PX = 0.00375
 MAX_PICTURE_SIDE = 16384

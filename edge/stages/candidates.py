@@ -8,12 +8,12 @@ from copy import deepcopy
 
 import numpy as np
 
-from edge.engines.graph import Graph, declared_shape, float_tensor
+from edge.engines.graph import OnnxGraph, declared_shape, float_tensor
 from edge.engines.model import Description, Model
-from edge.errors import UserError
 from edge.kernels.nms import ROWS
 from edge.stages.consensus import by_consensus
 from edge.stages.fan import FAN_SHAPE
+from edge.util.errors import UserError
 
 
 def listing(model: Model, scales: Sequence[float]) -> Model:
@@ -23,7 +23,7 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
         if tuple(scales) != (1,):
             raise UserError(f"{model.name} takes images of one size, so `scales` cannot apply to it")
         return model
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
     network, image, tables, grids = list(graph.nodes), graph.inputs[0].name, [], []
     for size in scaled_sizes(description, scales):
         boxes = windows(description, size) if description.kind == "objectness" else None
@@ -65,7 +65,7 @@ def scaled_sizes(description: Description, scales: Sequence[float]) -> list[tupl
 
 
 def cell_boxes(
-    graph: Graph, table: str, grid: Sequence[int], extent: Sequence[float], zoom: np.ndarray
+    graph: OnnxGraph, table: str, grid: Sequence[int], extent: Sequence[float], zoom: np.ndarray
 ) -> str:
     """Six rows of candidates, from five of a score and the distances from a cell's centre to a box's sides.
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 
 _SAME_BOX = 0.6
 _ENOUGH = 3.0  # the summed score of agreeing cells at which a box keeps all of its own
 _ALONE = 0.5  # the share that it keeps with none
 
 
-def by_consensus(graph: Graph, table: str, grids: Sequence[Sequence[int]]) -> str:
+def by_consensus(graph: OnnxGraph, table: str, grids: Sequence[Sequence[int]]) -> str:
     """`table` has six rows of candidates, with a column for each cell of each of `grids` in turn."""
 
     def area(low: str, high: str) -> str:

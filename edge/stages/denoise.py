@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.core.frame import BEAM_COUNTS, MAX_SAMPLES, Frame
 from edge.engines import CAPACITY, Backend, DeviceArray, Engine
 from edge.engines.model import Model
-from edge.errors import UserError
-from edge.frame import BEAM_COUNTS, MAX_SAMPLES, Frame
-from edge.stages.alarm import Alarm
+from edge.stages.nan_counter import NanCounter
+from edge.util.errors import UserError
 
 # In grey levels squared. Lower values bring back more detail, and with it more correlated speckle.
 GUIDE_EPS = 1.0
@@ -53,21 +53,21 @@ class Denoiser:
         self._strips, self._outputs = backend.buffer(room, np.uint8), backend.buffer(room, np.float32)
         self._raw, self._denoised = (backend.buffer(CAPACITY, np.uint8) for _ in range(2))
         self._guide = backend.buffer(CAPACITY, np.float32)
-        self.alarm = Alarm(backend)
+        self.nans = NanCounter(backend)
 
     def __call__(self, frame: Frame) -> Frame:
         shape = frame.samples.shape
         raw, denoised = self.resident = Resident(self._raw.upload(frame.samples), self._denoised.view(shape))
         self._backend.kernels.guided_filter(raw, self._infer(raw), GUIDE_EPS, SALIENT_VARIANCE, denoised)
         samples = self._denoised.download(shape)
-        self.alarm.wait()
+        self.nans.wait()
         return replace(frame, samples=samples.copy())
 
     def guide(self, samples: np.ndarray) -> np.ndarray:
         """The network's output alone, in grey levels."""
         self._infer(self._raw.upload(samples))
         guide = self._guide.download(samples.shape)
-        self.alarm.wait()
+        self.nans.wait()
         return guide.copy()
 
     def strips(self, samples: np.ndarray) -> np.ndarray:
@@ -106,6 +106,6 @@ class Denoiser:
         engine.run_each([(self._strips.view(shape, at), self._outputs.view(shape, at)) for at in starts])
         outputs, guide = self._outputs.view(strips.shape), self._guide.view(raw.shape)
         self._backend.kernels.join_strips(
-            outputs, step, description.reach, 1 / description.input_scale, raw, guide, self.alarm.flag
+            outputs, step, description.reach, 1 / description.input_scale, raw, guide, self.nans.flag
         )
         return guide

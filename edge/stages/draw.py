@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from edge.core.frame import Frame, Geometry
+from edge.core.ground import Ground
 from edge.engines import CAPACITY, Backend, DeviceArray
-from edge.frame import Frame, Geometry
-from edge.ground import Ground
 from edge.stages.fan import FAN_SHAPE, Fan, ScanTable, scan_table, thinning
 
 
-class Drawer:
+class FanRenderer:
     """Each fan that it draws, and `fan_sums`, last until the next."""
 
     def __init__(self, backend: Backend) -> None:

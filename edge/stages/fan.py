@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from edge.frame import MIN_SAMPLES, Frame, Geometry
-from edge.ground import Ground
+from edge.core.frame import MIN_SAMPLES, Frame, Geometry
+from edge.core.ground import Ground
 from edge.kernels.scan import fill_table, polar_form, scan_convert, thin
 
 FAN_SHAPE = (608, 480)

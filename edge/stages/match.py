@@ -5,12 +5,12 @@ import math
 import cv2
 import numpy as np
 
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.engines import CAPACITY, Backend
 from edge.engines.model import Model
-from edge.errors import UserError
-from edge.frame import Frame
-from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
+from edge.util.errors import UserError
 
 MATCH_ROWS = 5  # confidence, then the column and row in each image
 _MOST_MATCHES, _FEWEST_INLIERS = 512, 8

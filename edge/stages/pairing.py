@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from edge.frame import MIN_SAMPLES, Frame
-from edge.pose import Pose
+from edge.core.frame import MIN_SAMPLES, Frame
+from edge.core.pose import Pose
 from edge.stages.match import Matcher
 from edge.stages.register import Match, ground_correlation, refine, search, unmoved
 from edge.stages.texture import Texture, texture
@@ -24,12 +24,12 @@ _SHARED_WINDOW = 0.3  # of the shorter one
 
 
 @dataclass(frozen=True)
-class View:
+class TexturedFrame:
     frame: Frame
     texture: Texture
     pose: Pose = field(default_factory=Pose)
 
-    def in_scale(self, other: "View") -> bool:
+    def in_scale(self, other: "TexturedFrame") -> bool:
         return 1 / _MOST_ZOOM < self.texture[0].metres_per_px / other.texture[0].metres_per_px < _MOST_ZOOM
 
 
@@ -43,7 +43,11 @@ def comparable(ours: Frame, theirs: Frame) -> bool:
 
 
 def register(
-    reference: View, view: View, predicted: Pose, matcher: Matcher | None, regaining: bool = False
+    reference: TexturedFrame,
+    view: TexturedFrame,
+    predicted: Pose,
+    matcher: Matcher | None,
+    regaining: bool = False,
 ) -> Match | None:
     """With a `matcher`, it looks far from `predicted` too. `regaining` says that the track has been lost."""
     if not comparable(reference.frame, view.frame):
@@ -90,7 +94,7 @@ def _has_moved(textures: tuple[Texture, Texture], match: Match, rest: Match) -> 
     return ground_correlation(*textures, match.motion) > ground_correlation(*textures, Pose()) + _GROUND_GAIN
 
 
-def wide_search(reference: View, view: View, matcher: Matcher) -> Match:
+def wide_search(reference: TexturedFrame, view: TexturedFrame, matcher: Matcher) -> Match:
     """The best alignment that is found with no guess. Correlation is quicker, and the matcher surer."""
     match = search(reference.texture, view.texture)
     if match.correlation < _SURE_CORRELATION and (motion := matcher(reference.frame, view.frame)):
@@ -103,11 +107,11 @@ def _shared_window(ours: Frame, theirs: Frame) -> tuple[float, float]:
     return max(each.range_start for each in geometries), min(each.range_end for each in geometries)
 
 
-def _cut(frame: Frame, near: float, far: float) -> View:
+def _cut(frame: Frame, near: float, far: float) -> TexturedFrame:
     old = frame.geometry
     first, last = (round((end - old.range_start) / old.range_step) for end in (near, far))
     geometry = structs.replace(
         old, range_start=old.range_start + first * old.range_step, sample_count=last + 1 - first
     )
     frame = replace(frame, samples=frame.samples[first : last + 1], geometry=geometry)
-    return View(frame, texture(frame))
+    return TexturedFrame(frame, texture(frame))

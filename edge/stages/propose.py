@@ -6,20 +6,20 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from edge.config import ProposalSettings
+from edge.core.config import ProposalSettings
+from edge.core.frame import Frame, PixelTransform
+from edge.core.results import Proposal
 from edge.engines import CAPACITY, Backend
 from edge.engines.model import Description, Model
-from edge.errors import UserError
-from edge.frame import Frame, PixelTransform
 from edge.kernels.nms import ROWS
-from edge.results import Proposal
-from edge.stages.alarm import Alarm
+from edge.messages.controls import MOST_PROPOSALS
 from edge.stages.candidates import listing
 from edge.stages.denoise import Resident
-from edge.stages.draw import Drawer
+from edge.stages.draw import FanRenderer
 from edge.stages.fan import FAN_SHAPE, Fan
 from edge.stages.heat import heat_map
-from edge.stream.controls import MOST_PROPOSALS
+from edge.stages.nan_counter import NanCounter
+from edge.util.errors import UserError
 
 
 def selection_rule(description: Description, settings: ProposalSettings) -> tuple[float, float, float]:
@@ -35,14 +35,14 @@ def selection_rule(description: Description, settings: ProposalSettings) -> tupl
 class Proposer:
     def __init__(self, backend: Backend, model: Model, settings: ProposalSettings) -> None:
         self.model, self._backend, self.settings = model, backend, settings
-        self.draw = Drawer(backend)
+        self.draw = FanRenderer(backend)
         self.engines = [backend.load(listing(model, settings.scales or model.description.scales), FAN_SHAPE)]
         shape = self.engines[0].output_shape
         if not (shape[:-1] == (1, ROWS) and 0 < shape[-1] <= CAPACITY):
             raise UserError(f"{model.name} does not give 1 × {ROWS} × at most {CAPACITY} candidates")
         self._shape, self._candidates = shape[1:], backend.buffer(math.prod(shape), np.float32)
         self._kept = backend.buffer(max(settings.max_proposals, MOST_PROPOSALS) * ROWS, np.float32)
-        self.alarm = Alarm(backend)
+        self.nans = NanCounter(backend)
 
     def __call__(self, frame: Frame, resident: Resident) -> list[Proposal]:
         return self.queue(frame, resident)()
@@ -84,11 +84,11 @@ class Proposer:
         candidates, shape = self._candidates.view(self._shape), (settings.max_proposals, ROWS)
         self.engines[0].run(fan.image, candidates)
         rule, kept = selection_rule(self.model.description, settings), self._kept.view(shape)
-        self._backend.kernels.suppress(candidates, self.draw.fan_sums, *rule, kept, self.alarm.flag)
+        self._backend.kernels.suppress(candidates, self.draw.fan_sums, *rule, kept, self.nans.flag)
         return self._kept.download(shape)
 
     def _selected(self, kept: np.ndarray) -> np.ndarray:
-        self.alarm.wait()
+        self.nans.wait()
         return kept[: np.isnan(np.append(kept[:, 0], np.nan)).argmax()].copy()
 
     def _label(self, number: float) -> str | None:

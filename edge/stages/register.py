@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edge.core.pose import Pose
 from edge.kernels.align import compare
-from edge.pose import Pose
 from edge.stages.texture import Layer, Texture
 
 _SETTLED_PX = 0.02

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from edge.frame import Frame
-from edge.ground import Ground
-from edge.pose import Pose
+from edge.core.frame import Frame
+from edge.core.ground import Ground
+from edge.core.pose import Pose
 
 
 def reproject(neighbour: Frame, motion: Pose, onto: Frame, interpolation: int) -> np.ndarray:

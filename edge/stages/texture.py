@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from edge.frame import Frame
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.kernels.align import pick_points
 from edge.kernels.levels import levelled, medians_across, medians_down
-from edge.pose import Pose
 from edge.stages.fan import FAN_SHAPE, ScanTable, fan_image, pixels_to_sonar, thinned
 
 _SHAPE = (FAN_SHAPE[0] // 2, FAN_SHAPE[1] // 2)

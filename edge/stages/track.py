@@ -5,11 +5,11 @@ A pose is in its stretch of unbroken tracking. Closing loops and joining stretch
 
 from dataclasses import replace
 
-from edge.frame import Frame
-from edge.pose import Pose
-from edge.results import Fix, Placed
+from edge.core.frame import Frame
+from edge.core.pose import Pose
+from edge.core.results import TrackedFrames, TrackedPose
 from edge.stages.match import Matcher
-from edge.stages.pairing import View, comparable, register
+from edge.stages.pairing import TexturedFrame, comparable, register
 from edge.stages.register import Match
 from edge.stages.texture import blended, has_texture, texture
 
@@ -23,19 +23,19 @@ class Tracker:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
         self._stretch = -1
-        self._key: View | None = None
-        self._previous: View | None = None  # the latest frame with a pose
-        self._stray: View | None = None  # the latest frame, if it had none
+        self._key: TexturedFrame | None = None
+        self._previous: TexturedFrame | None = None  # the latest frame with a pose
+        self._stray: TexturedFrame | None = None  # the latest frame, if it had none
         self._step, self._period = Pose(), 0.0
         self._key_correlation, self._key_looks = 0.0, 1
 
-    def __call__(self, frame: Frame) -> Placed:
+    def __call__(self, frame: Frame) -> TrackedFrames:
         """The frames that now have a pose.
 
         That is this one, or none when it is lost. A lost frame that the next one matches becomes the origin
         of a new stretch, and is returned along with that next one.
         """
-        view, stray = View(frame, texture(frame)), self._stray
+        view, stray = TexturedFrame(frame, texture(frame)), self._stray
         textured = has_texture(view.texture)
         if textured and not (self._key or stray):
             return self._start_stretch(view, 0.0)
@@ -55,13 +55,13 @@ class Tracker:
         self._stretch = max(self._stretch, first_stretch - 1)
         self._key = self._previous = self._stray = None
 
-    def _start_stretch(self, origin: View, confidence: float) -> Placed:
+    def _start_stretch(self, origin: TexturedFrame, confidence: float) -> TrackedFrames:
         self._stretch += 1
         self._previous, self._stray, self._step = origin, None, Pose()
         self._rekey()
-        return [(origin.frame, Fix(0.0, 0.0, 0.0, self._stretch, confidence))]
+        return [(origin.frame, TrackedPose(0.0, 0.0, 0.0, self._stretch, confidence))]
 
-    def _follow(self, view: View, textured: bool, wide: bool) -> Placed:
+    def _follow(self, view: TexturedFrame, textured: bool, wide: bool) -> TrackedFrames:
         if not (self._key and (previous := self._previous)):
             return []
         gap = (view.frame.time - previous.frame.time) / self._period if self._period > 0 else 1.0
@@ -84,7 +84,7 @@ class Tracker:
             return self._advance(view, match)
         return []
 
-    def _advance(self, view: View, match: Match) -> Placed:
+    def _advance(self, view: TexturedFrame, match: Match) -> TrackedFrames:
         """`match` is with the keyframe."""
         key, previous = self._key, self._previous
         assert key and previous
@@ -101,7 +101,7 @@ class Tracker:
             self._key = replace(
                 key, texture=blended(key.texture, view.texture, match.motion, 1 / self._key_looks)
             )
-        return [(view.frame, Fix(*pose, self._stretch, match.correlation))]
+        return [(view.frame, TrackedPose(*pose, self._stretch, match.correlation))]
 
     def _rekey(self) -> None:
         self._key, self._key_correlation, self._key_looks = self._previous, 0.0, 1

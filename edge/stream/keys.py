@@ -8,7 +8,7 @@ import msgspec
 import zmq
 from msgspec import Meta
 
-from edge.errors import UserError
+from edge.util.errors import UserError
 
 ENDS = ("vehicle", "operator")
 _MAX_BYTES = 4096

@@ -9,12 +9,12 @@ from typing import Any
 
 import zmq
 
-from edge.config import StreamSettings
-from edge.frame import ARIS_FRAME_RATE, Frame
-from edge.stopping import Stop
+from edge.core.config import StreamSettings
+from edge.core.frame import ARIS_FRAME_RATE, Frame
+from edge.messages.messages import End, SonarFrame, encode
 from edge.stream.keys import read_key
-from edge.stream.messages import End, SonarFrame, encode
 from edge.stream.sockets import publisher
+from edge.util.stopping import Stop
 
 _CATCHING_UP = 0.2
 MAX_PAUSE = 5.0  # a longer gap between frames is a stopped recorder or a stepped clock, and is not replayed

@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
-from edge.errors import UserError
-from edge.stream.controls import MAX_REQUEST_BYTES
+from edge.messages.controls import MAX_REQUEST_BYTES
 from edge.stream.keys import Key
+from edge.util.errors import UserError
 
 _LOCAL = re.compile(r"ipc://.+|tcp://(localhost|127(\.\d+){3}):\d+")
 _DOMAIN = "aris-edge"

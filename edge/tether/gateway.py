@@ -10,10 +10,8 @@ import msgspec
 import zmq
 from msgspec.structs import replace
 
-from edge.errors import UserError
-from edge.stopping import Stop
-from edge.stream.controls import Request, SetSonar
-from edge.stream.messages import (
+from edge.messages.controls import Request, SetSonar
+from edge.messages.messages import (
     RESULT_TOPICS,
     TOPICS,
     Acknowledgement,
@@ -25,11 +23,13 @@ from edge.stream.messages import (
     encode,
 )
 from edge.stream.sockets import connect
-from edge.supervisor import Supervisor
 from edge.tether.packets import VERSION, Hello, Item, Receipt, upward
 from edge.tether.session import Session
 from edge.tether.sonar_listener import SonarListener
 from edge.tether.survey_reader import SurveyReader
+from edge.util.errors import UserError
+from edge.util.sd_notify import SystemdNotifier
+from edge.util.stopping import Stop
 
 MAX_CLIENTS = 32
 _POLL_MS, _MAP_PERIOD = 50, 0.1
@@ -44,7 +44,7 @@ class Gateway:
     def __init__(self, results: zmq.Socket, sonar: SonarListener, clients: zmq.Socket, obeys: bool) -> None:
         """`results` is a SUB socket with no topics yet, and `clients` a ROUTER."""
         self._results, self._sonar, self._clients, self._obeys = results, sonar, clients, obeys
-        self._desks: dict[str, zmq.Socket] = {}  # where `run` and `sonar` take requests, by path
+        self._control_sockets: dict[str, zmq.Socket] = {}  # where `run` and `sonar` take requests, by path
         self._sessions: dict[bytes, Session] = {}
         self._topics: set[bytes] = set()
         self._status: Status | None = None
@@ -53,19 +53,19 @@ class Gateway:
         self._next_look = self._next_report = 0.0
         self._run_heard, self._reporting = time.monotonic(), False
 
-    def serve(self, stop: Stop, supervisor: Supervisor) -> None:
+    def serve(self, stop: Stop, notifier: SystemdNotifier) -> None:
         told = 0.0
         try:
             while not stop.requested:
                 self._turn()
                 if time.monotonic() - told > 1:
                     told = time.monotonic()
-                    supervisor.progress(
+                    notifier.progress(
                         "; ".join(filter(None, [f"{len(self._sessions)} clients", self._fault]))
                     )
         finally:
-            for desk in self._desks.values():
-                desk.close(0)
+            for control_socket in self._control_sockets.values():
+                control_socket.close(0)
             if self._survey:
                 self._survey.close()
 
@@ -75,12 +75,12 @@ class Gateway:
 
     def _turn(self) -> None:
         self._subscribe()
-        self._call_desks()
+        self._call_control_sockets()
         readers = {
             self._results: self._from_run,
             self._sonar.socket: self._sonar.hear,
             self._clients: self._from_client,
-        } | dict.fromkeys(self._desks.values(), self._from_desk)
+        } | dict.fromkeys(self._control_sockets.values(), self._from_control_socket)
         zmq.select(list(readers), [], [], _POLL_MS / 1000)
         for socket, read in readers.items():
             for _ in range(_MOST_AT_ONCE):
@@ -146,23 +146,27 @@ class Gateway:
         self._reporting = sonar is not None
 
     @property
-    def _desk_of_run(self) -> str | None:
-        return self._status.desk if self._status and self._status.state != "stopped" else None
+    def _control_socket_of_run(self) -> str | None:
+        return self._status.control_socket if self._status and self._status.state != "stopped" else None
 
     @property
-    def _desk_of_sonar(self) -> str | None:
+    def _control_socket_of_sonar(self) -> str | None:
         sonar = self._sonar.status or (self._status.sonar if self._status else None)
-        return sonar.desk if sonar else None
+        return sonar.control_socket if sonar else None
 
-    def _call_desks(self) -> None:
-        paths = {path for path in (self._status.desk if self._status else None, self._desk_of_sonar) if path}
-        for path in self._desks.keys() - paths:
-            self._desks.pop(path).close(0)
-        for path in paths - self._desks.keys():
-            self._desks[path] = desk = self._results.context.socket(zmq.DEALER)
-            desk.immediate = True  # a request must not wait for a program that is not there
+    def _call_control_sockets(self) -> None:
+        paths = {
+            path
+            for path in (self._status.control_socket if self._status else None, self._control_socket_of_sonar)
+            if path
+        }
+        for path in self._control_sockets.keys() - paths:
+            self._control_sockets.pop(path).close(0)
+        for path in paths - self._control_sockets.keys():
+            self._control_sockets[path] = control_socket = self._results.context.socket(zmq.DEALER)
+            control_socket.immediate = True  # a request must not wait for a program that is not there
             with suppress(UserError):
-                connect(desk, f"ipc://{path}", None)
+                connect(control_socket, f"ipc://{path}", None)
 
     def _changes(self, topic: str, after: int, most: int) -> list[Item]:
         if not (self._survey and self._status):
@@ -187,7 +191,7 @@ class Gateway:
             answer = Acknowledgement(
                 run=self._status.run if self._status else "", number=said.number, refusal=refusal
             )
-            self._from_desk([session.client, msgspec.msgpack.encode(answer)])
+            self._from_control_socket([session.client, msgspec.msgpack.encode(answer)])
 
     def _welcome(self, name: bytes, hello: Hello) -> None:
         self._sessions[name] = session = Session(hello, hello.client.encode() or name, self._changes)
@@ -200,16 +204,16 @@ class Gateway:
     def _pass_on(self, client: bytes, request: Request) -> str | None:
         if not self._obeys:
             return "beyond loopback, controls need a key"
-        path, program = self._desk_of_run, "`run`"
-        if isinstance(request.control, SetSonar) and (self._desk_of_sonar or not path):
-            path, program = self._desk_of_sonar, "`sonar`"
-        self._call_desks()
-        if path is None or not self._desks[path].poll(_DESK_PATIENCE_MS, zmq.POLLOUT):
+        path, program = self._control_socket_of_run, "`run`"
+        if isinstance(request.control, SetSonar) and (self._control_socket_of_sonar or not path):
+            path, program = self._control_socket_of_sonar, "`sonar`"
+        self._call_control_sockets()
+        if path is None or not self._control_sockets[path].poll(_DESK_PATIENCE_MS, zmq.POLLOUT):
             return f"{program} is not running on the vehicle"
-        self._desks[path].send_multipart([client, msgspec.msgpack.encode(request)])
+        self._control_sockets[path].send_multipart([client, msgspec.msgpack.encode(request)])
         return None
 
-    def _from_desk(self, parts: list[bytes]) -> None:
+    def _from_control_socket(self, parts: list[bytes]) -> None:
         client, number = parts[0], msgspec.msgpack.decode(parts[-1], type=Acknowledgement).number
         self._answers[client, number] = answer = Item("acknowledgement", 0, parts[-1])
         if len(self._answers) > _KEPT_ANSWERS:

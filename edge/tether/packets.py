@@ -5,20 +5,22 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from edge.stream.controls import Number, Request
+from edge.messages.controls import Number, Request
 
 VERSION = 1
 MOST_AWAITED = 256
-Topic = Annotated[str, Meta(max_length=32)]
+TopicName = Annotated[str, Meta(max_length=32)]
 
 
 class Hello(msgspec.Struct, frozen=True, tag="hello"):
     """The first thing that a client says. Said again, it only changes the topics."""
 
     version: int
-    topics: Annotated[list[Topic], Meta(max_length=32)]
+    topics: Annotated[list[TopicName], Meta(max_length=32)]
     run: Annotated[str, Meta(max_length=64)] = ""  # of which it has some of the map already
-    revisions: Annotated[dict[Topic, Number], Meta(max_length=32)] = {}  # the latest that it has, by topic
+    revisions: Annotated[
+        dict[TopicName, Number], Meta(max_length=32)
+    ] = {}  # the latest that it has, by topic
     client: Annotated[str, Meta(max_length=64)] = ""  # an id that it keeps from one connection to the next
     awaited: Annotated[list[Number], Meta(max_length=MOST_AWAITED)] = []  # its requests that lack an answer
 

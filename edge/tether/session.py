@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from edge.stream.messages import TOPICS, Delivery
+from edge.messages.messages import TOPICS, Delivery
+from edge.tether.congestion import CongestionWindow
 from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Item, Packet
-from edge.tether.window import Window
 
 Changes = Callable[[str, int, int], list[Item]]  # of a topic, after a revision, at most so many
 
@@ -24,7 +24,7 @@ _PICTURE_SHARE = 1 / 3  # of the bulk, while there is map to send too
 class Session:
     def __init__(self, hello: Hello, client: bytes, changes: Changes) -> None:
         self.topics, self.client = set(hello.topics), client
-        self.window, self.heard = Window(), time.monotonic()
+        self.window, self.heard = CongestionWindow(), time.monotonic()
         self._run, self._revisions, self._changes = hello.run, dict(hello.revisions), changes
         self._compressor = zlib.compressobj(3)
         self._urgent: dict[str, Item] = {}

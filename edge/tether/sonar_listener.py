@@ -4,10 +4,10 @@ import math
 import time
 from contextlib import ExitStack, suppress
 
-from edge.errors import UserError
+from edge.messages.messages import SonarStatus, decode
 from edge.stream.keys import Key
-from edge.stream.messages import SonarStatus, decode
 from edge.stream.sockets import subscriber
+from edge.util.errors import UserError
 
 _TOPIC = b"sonar"
 _SILENCE = 2.0  # seconds

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from edge.errors import UserError
 from edge.mapping.database import Database
-from edge.stream.journal import changes
-from edge.stream.messages import Result, Stamp
+from edge.messages.messages import Result, Stamp
+from edge.tether.journal import changes
+from edge.util.errors import UserError
 
 _RETRY, _SHOWN = 0.5, 3.0  # seconds after an error: until that topic is read again, and that it is a fault
 

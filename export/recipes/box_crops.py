@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from export.recipes.box_scenes import Scene
+from export.recipes.box_scenes import LabelledScene
 
 CROP = (320, 288)
 MAX_BOXES = 8
@@ -13,7 +13,7 @@ _MIN_VISIBLE = 0.4
 
 
 class Crops:
-    def __init__(self, scenes: list[Scene], odds: np.ndarray, seed: int) -> None:
+    def __init__(self, scenes: list[LabelledScene], odds: np.ndarray, seed: int) -> None:
         self._scenes, self._odds = scenes, np.cumsum(odds) / odds.sum()
         self._rng = np.random.default_rng(seed)
 
@@ -25,15 +25,15 @@ class Crops:
             own[: len(crop.boxes)] = crop.boxes[:MAX_BOXES]
         return np.stack([crop.image for crop in crops]), boxes, np.array([crop.complete for crop in crops])
 
-    def _crop(self) -> Scene:
+    def _crop(self) -> LabelledScene:
         crop = self._view(on_object=self._rng.random() < 0.7)
         while self._rng.random() < 0.6:
             crop = self._pasted(crop, self._view(on_object=True))
         if len(crop.boxes) and self._rng.random() < 0.25:
             self._cut(crop)
-        return Scene(cv2.LUT(crop.image, self._lighting()), _visible(crop), crop.complete)
+        return LabelledScene(cv2.LUT(crop.image, self._lighting()), _visible(crop), crop.complete)
 
-    def _view(self, on_object: bool) -> Scene:
+    def _view(self, on_object: bool) -> LabelledScene:
         rng = self._rng
         image, boxes, complete, resized = self._scenes[np.searchsorted(self._odds, rng.random())]
         wide = rng.random() < (0.4 if complete else 0.55)
@@ -52,9 +52,9 @@ class Crops:
         # Objects are rounder than their boxes, so a box turns like the ellipse inside it.
         centres, sizes = centres @ linear.T + shift, np.sqrt(sizes**2 @ linear.T**2)
         view = cv2.warpAffine(image, np.column_stack([linear, shift]), CROP[::-1])
-        return Scene(view, np.hstack([centres - sizes / 2, centres + sizes / 2]), complete)
+        return LabelledScene(view, np.hstack([centres - sizes / 2, centres + sizes / 2]), complete)
 
-    def _pasted(self, crop: Scene, donor: Scene) -> Scene:
+    def _pasted(self, crop: LabelledScene, donor: LabelledScene) -> LabelledScene:
         """`crop` with one of `donor`'s objects blended in, so that no object is known by its surroundings."""
         for box in donor.boxes:
             centre, size = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
@@ -68,10 +68,10 @@ class Crops:
                     gap = theirs * self._rng.uniform(0.7, 1.2) - ours
                     gap = (gap - np.median(gap[[0, -1]])) * np.outer(*ramps) * (ours > 0) * (theirs > 0)
                     ours[:] = np.clip(ours + gap, ours > 0, 255)
-                    return Scene(crop.image, np.vstack([crop.boxes, box]), crop.complete)
+                    return LabelledScene(crop.image, np.vstack([crop.boxes, box]), crop.complete)
         return crop
 
-    def _cut(self, crop: Scene) -> None:
+    def _cut(self, crop: LabelledScene) -> None:
         """End the fan across an object. The data set's authors boxed few such objects."""
         box, rng = crop.boxes[self._rng.integers(len(crop.boxes))], self._rng
         angle = rng.choice([0, 0, 0.5, 1, 1, 1.5]) * np.pi + rng.uniform(-0.27, 0.27)
@@ -89,7 +89,7 @@ class Crops:
         return (table.clip(1, 255) * np.minimum(levels / 12, 1)).astype(np.uint8)
 
 
-def _visible(crop: Scene) -> np.ndarray:
+def _visible(crop: LabelledScene) -> np.ndarray:
     """The boxes cut down to what the fan and the crop show of them."""
     kept = []
     for box in crop.boxes:

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from msgspec.structs import replace as changed
 
-from edge.frame import Frame, Geometry
-from edge.pose import Pose
+from edge.core.frame import Frame, Geometry
+from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive, speckle
 from edge.simulator.footprints import echo_box
 from edge.simulator.seabed import Target, random_target
@@ -22,14 +22,14 @@ _MARGIN = 1.2  # the data set's authors drew their boxes about this much larger 
 _VIEWS = 8  # of each simulated seabed
 
 
-class Scene(NamedTuple):
+class LabelledScene(NamedTuple):
     image: np.ndarray
     boxes: np.ndarray  # left, top, right, bottom
     complete: bool  # whether every object in it has a box
     zoom: float = 1  # by which its objects have been resized already
 
 
-def real_scenes(image: Labelled, prepare: Prepare, rng: np.random.Generator) -> Iterator[Scene]:
+def real_scenes(image: Labelled, prepare: Prepare, rng: np.random.Generator) -> Iterator[LabelledScene]:
     """The image as it is, through two coarser sonars, and with its objects smaller and larger.
 
     These changes come before the denoiser, as a sonar's own do.
@@ -43,7 +43,7 @@ def real_scenes(image: Labelled, prepare: Prepare, rng: np.random.Generator) -> 
         views.append((_relit(frame, samples, rng), moved))
     for (view, own), zoom in zip(views, (1, 1, 1, *zooms), strict=True):
         fan = fan_image(prepare(view))
-        yield Scene(fan.image, fan.to_pixels(own), complete=False, zoom=zoom)
+        yield LabelledScene(fan.image, fan.to_pixels(own), complete=False, zoom=zoom)
 
 
 def _relit(frame: Frame, levels: np.ndarray, rng: np.random.Generator) -> Frame:
@@ -61,7 +61,7 @@ def with_resolution(frame: Frame, beams: int, sample_share: float) -> Frame:
     return replace(frame, samples=samples, geometry=Geometry(start, step, rows, tuple(bearings)))
 
 
-def simulated_scenes(seed: int, prepare: Prepare, left_out: list[str]) -> Iterator[Scene]:
+def simulated_scenes(seed: int, prepare: Prepare, left_out: list[str]) -> Iterator[LabelledScene]:
     """Views of one seabed, through one sonar. Some are of empty seabed, and some of open water."""
     rng = np.random.default_rng(seed)
     sonar = SONARS[rng.choice([3000, 3000, 1800, 1200])]
@@ -91,7 +91,7 @@ def simulated_scenes(seed: int, prepare: Prepare, left_out: list[str]) -> Iterat
     for frame, pose, _ in Dive(0, sonar, kind, seed, texture=texture, poses=poses, targets=everything):
         fan = fan_image(prepare(frame))
         boxes = fan.to_pixels(np.reshape([echo_box(each, pose, frame) for each in targets[pose]], (-1, 4)))
-        yield Scene(fan.image, with_margin(boxes), complete=True)
+        yield LabelledScene(fan.image, with_margin(boxes), complete=True)
 
 
 def with_margin(boxes: np.ndarray) -> np.ndarray:

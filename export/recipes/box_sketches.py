@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from edge.aris.beams import beam_bearings
-from edge.frame import BEAM_COUNTS, Frame, Geometry
+from edge.core.frame import BEAM_COUNTS, Frame, Geometry
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
-from export.recipes.box_scenes import Prepare, Scene, with_margin
+from export.recipes.box_scenes import LabelledScene, Prepare, with_margin
 
 
-def sketched_scene(seed: int, prepare: Prepare) -> Scene:
+def sketched_scene(seed: int, prepare: Prepare) -> LabelledScene:
     """Up to three echoes of random shape on a patchy, banded, speckled ground. Some scenes are empty."""
     rng = np.random.default_rng(seed)
     rows, beams = int(rng.integers(400, 1400)), int(rng.choice([*BEAM_COUNTS, 128]))
@@ -36,7 +36,7 @@ def sketched_scene(seed: int, prepare: Prepare) -> Scene:
             np.vstack([boxes, box]),
         )
     frame = Frame(0, 0.0, _speckled(rng, levels), geometry)
-    return Scene(fan_image(prepare(frame)).image, with_margin(boxes), complete=True)
+    return LabelledScene(fan_image(prepare(frame)).image, with_margin(boxes), complete=True)
 
 
 def _ground(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:

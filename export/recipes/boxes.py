@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from edge.commands.options import positive
 from edge.engines.training_data import TrainingData
-from edge.errors import UserError
 from edge.stages.denoise import Denoiser
+from edge.util.errors import UserError
 from export.boxes import export_boxes
 from export.labels import Labelled
 from export.recipes.box_crops import CROP, Crops
@@ -28,8 +28,8 @@ from export.recipes.training import (
     run_recipe,
     traced,
 )
-from export.request import Request
-from export.source import Source
+from export.request import ExportOptions
+from export.source import SourceModel
 
 STRIDE = 16
 # After the first, each convolution's channels, stride and dilation.
@@ -150,8 +150,8 @@ def main() -> None:
 def save(network: Network, data: TrainingData, options: Namespace) -> None:
     """Through the same export and checks as a user's model."""
     graph = traced(network, 256, dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC))
-    request = Request(input_scale=INPUT_SCALE, raw=options.raw, scales=(1.0, 0.5), consensus=True)
-    source = Source(options.out.name, credited(graph, options.licence, data), None, request)
+    request = ExportOptions(input_scale=INPUT_SCALE, raw=options.raw, scales=(1.0, 0.5), consensus=True)
+    source = SourceModel(options.out.name, credited(graph, options.licence, data), None, request)
     model, _, doubt = export_boxes(source)
     if doubt:
         raise UserError(f"the trained network fails its check, and was not saved: {doubt.reason}")

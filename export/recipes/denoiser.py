@@ -64,7 +64,7 @@ class Network(nn.Module):
         return image - self.noise((image - 0.35) * 4).float() / 4
 
 
-class Crops:
+class PairCrops:
     """Random crops of pairs, with flips, changes of gain and contrast, and coarser range sampling."""
 
     def __init__(self, pairs: list[Pair]) -> None:
@@ -122,7 +122,7 @@ def neighbor2neighbor_loss(network: nn.Module, frames: Tensor, pairing: str) -> 
     return error.square().mean() + _GAMMA * (error - gap).square().mean()
 
 
-def train(network: Network, real: Crops, simulated: Crops, options: Namespace) -> None:
+def train(network: Network, real: PairCrops, simulated: PairCrops, options: Namespace) -> None:
     def loss() -> Tensor:
         added = nn.functional.pad(thin_targets(_SIMULATED_CROPS), (0,) * 6 + (_REAL_CROPS, 0))
         frames, targets = (torch.cat([real(_REAL_CROPS), simulated(_SIMULATED_CROPS)], dim=1) + added).clamp(
@@ -146,7 +146,7 @@ def main() -> None:
     real = real_pairs(data.images)
     used = data.paired(samples for samples, _ in real)
     network = Network(options.channels)
-    train(network, Crops(real), Crops(simulated_pairs(options.dives, options.seed)), options)
+    train(network, PairCrops(real), PairCrops(simulated_pairs(options.dives, options.seed)), options)
     description = Description(
         kind="denoiser",
         input_scale=INPUT_SCALE,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.commands.options import positive
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 from edge.stages.fan import FAN_SHAPE
 from export.recipes.training import (
     DEVICE,
@@ -173,7 +173,7 @@ def main() -> None:
     program = torch.onnx.export(network.cpu(), pair, opset_version=18, verbose=False)
     assert program is not None
     record = data.record(used, boxes=False, simulated=f"simulated dives ({options.dives})", denoiser=denoise)
-    onnx.save(credited(Graph(program.model_proto).to_onnx(), options.licence, record), options.out)
+    onnx.save(credited(OnnxGraph(program.model_proto).to_onnx(), options.licence, record), options.out)
 
 
 if __name__ == "__main__":

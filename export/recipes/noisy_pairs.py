@@ -6,7 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from edge.frame import Frame
+from edge.core.frame import Frame
 from edge.simulator.dive import SONARS, Dive
 from edge.stages.register import search
 from edge.stages.reproject import reproject

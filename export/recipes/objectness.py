@@ -58,7 +58,7 @@ def fan_labels(image: Labelled, fan: Fan) -> np.ndarray:
     return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
 
 
-class Windows:
+class WindowSampler:
     """Random windows of denoised fan images, some around objects and the rest anywhere in the fan."""
 
     def __init__(self, images: list[Labelled], denoise: Denoiser, seed: int) -> None:
@@ -108,7 +108,7 @@ def main() -> None:
     options = parser.parse_args()
     torch.manual_seed(options.seed)
     data, denoise = TrainingSet(options), chosen_denoiser(options)
-    windows = Windows(data.images, denoise, options.seed)
+    windows = WindowSampler(data.images, denoise, options.seed)
     network = published_network()
 
     def loss() -> Tensor:

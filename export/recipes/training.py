@@ -12,14 +12,14 @@ import onnx
 import torch
 
 from edge.commands.options import positive
-from edge.config import ModelSettings, Settings
+from edge.core.config import ModelSettings, Settings
 from edge.engines.cpu import CpuBackend
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import NO_LICENCE
+from edge.engines.roles import DENOISER
 from edge.engines.training_data import TrainingData
-from edge.errors import UserError
-from edge.roles import DENOISER
 from edge.stages.denoise import Denoiser
+from edge.util.errors import UserError
 from export.labels import Labelled, LabelledImages
 from export.source import LICENCE_KEY, TRAINED_ON_KEY
 
@@ -159,4 +159,4 @@ def traced(network: torch.nn.Module, side: int, free_axes: dict) -> onnx.ModelPr
         verbose=False,
     )
     assert program is not None
-    return Graph(program.model_proto).to_onnx()
+    return OnnxGraph(program.model_proto).to_onnx()

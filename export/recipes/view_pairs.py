@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.frame import Frame
-from edge.pose import Pose
+from edge.core.frame import Frame
+from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive
 from edge.simulator.structures import plate_dive
 from edge.stages.fan import Fan

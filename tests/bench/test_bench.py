@@ -11,20 +11,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench import meter
-from bench.arithmetic import multiply_adds
-from bench.command import FAILED
-from bench.contender import Contender
-from bench.figures import FROM_SONAR, OURS, STOCK, Figures, Spread, Trial, as_json, read_figures
-from bench.film import Film, eventful_film, recorded_film, simulated_sonar
-from bench.log import waits
-from bench.stock import StockStack, maps_for
-from bench.verdict import Budget, verdict
-from edge.config import Settings
-from edge.errors import UserError
-from edge.roles import DENOISER, PROPOSER
+from bench.harness import meter
+from bench.harness.clip import Clip, eventful_clip, recorded_clip, simulated_sonar
+from bench.harness.figures import FROM_SONAR, OURS, STOCK, Figures, Spread, Trial, as_json, read_figures
+from bench.harness.latency_log import waits
+from bench.harness.stack import StackUnderTest
+from bench.parts.arithmetic import multiply_adds
+from bench.parts.budget import Budget, check_budget
+from bench.parts.command import FAILED
+from bench.peers.stock import StockStack, maps_for
+from edge.core.config import Settings
+from edge.engines.roles import DENOISER, PROPOSER
 from edge.stages.fan import fan_image
-from edge.vetting.choice import ready_stage
+from edge.util.errors import UserError
+from edge.validation.choice import ready_stage
 from tests.helpers import aris_edge, in_process, succeeds
 
 
@@ -85,18 +85,18 @@ def test_a_missed_budget_on_the_users_recording_is_the_exit_status(recording):
 
 
 def test_a_stall_cannot_hide_its_victims(pings):
-    with Contender(OURS, Film("test", [ping.frame for ping in pings], 15), Settings()) as contender:
-        contender.boot()
-        (run,) = contender.pids
+    with StackUnderTest(OURS, Clip("test", [ping.frame for ping in pings], 15), Settings()) as stack:
+        stack.boot()
+        (run,) = stack.pids
         os.kill(run, signal.SIGSTOP)
         threading.Timer(1.5, os.kill, (run, signal.SIGCONT)).start()
-        contender.feed(10, 15)
-        contender.rest()
-        trial = contender.log.trial(15)
+        stack.feed(10, 15)
+        stack.rest()
+        trial = stack.log.trial(15)
     delays = trial.latency["proposals"].each_ms
     assert (trial.sent, len(delays), trial.dropped >= 5) == (10, 10, True)
     assert all(delay > 1400 - at * 1000 / 15 for at, delay in enumerate(delays))
-    assert not verdict(trial, Budget(1e6, None, 0)).passed
+    assert not check_budget(trial, Budget(1e6, None, 0)).passed
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=30))
@@ -121,7 +121,7 @@ def test_an_unanswered_frame_waits_for_the_next_answer(answered):
     ],
 )
 def test_the_verdict(trial, budget, words):
-    judged = verdict(trial, budget)
+    judged = check_budget(trial, budget)
     assert (judged.words.startswith(words), judged.passed) == (True, words.startswith("PASS"))
 
 
@@ -138,12 +138,12 @@ def test_a_boards_power_and_throttling_are_read_and_flagged(tmp_path, monkeypatc
         for name, content in contents.items():
             (tmp_path / folder / name).write_text(f"{content}\n")
     monkeypatch.setattr(meter, "HWMON", tmp_path)
-    monkeypatch.setattr("edge.health.THERMAL", tmp_path)
+    monkeypatch.setattr("edge.live.health.THERMAL", tmp_path)
     with (measure := meter.Meter([os.getpid()])).running():
         (tmp_path / "hwmon2/oc3_event_cnt").write_text("43\n")
     trial = measure.added_to(trial_of([9]))
     assert trial.watts == {"VDD_IN": 7.0}
-    assert verdict(trial, Budget(10, None, 0)).words.endswith(
+    assert check_budget(trial, Budget(10, None, 0)).words.endswith(
         "THROTTLED: heat held the clocks down 100% of the time, 3 over-current events"
     )
 
@@ -197,15 +197,15 @@ def test_options_that_make_no_sense_are_refused(arguments, cause):
 
 
 def test_a_recording_keeps_its_pace_and_only_what_is_needed_is_read(recording):
-    film = recorded_film(recording, Settings().pictures, 1, None)
-    assert (len(film.frames), film.rate) == (15, pytest.approx(15, abs=0.01))
-    reel = film.reel()
+    clip = recorded_clip(recording, Settings().pictures, 1, None)
+    assert (len(clip.frames), clip.rate) == (15, pytest.approx(15, abs=0.01))
+    reel = clip.reel()
     assert [next(reel).index for _ in range(32)][13:] == [13, 14, *range(14, -1, -1), 0, 1]
 
 
 @pytest.mark.parametrize(("beams", "samples"), [(48, 2000), (64, 128), (128, 4096)])
 def test_any_shape_is_simulated_with_a_change_of_range(beams, samples):
-    frames = eventful_film(simulated_sonar(beams, samples, 7), 0.1, 7).frames
+    frames = eventful_clip(simulated_sonar(beams, samples, 7), 0.1, 7).frames
     assert [frame.samples.shape for frame in frames] == [(samples, beams)] * 3
     assert frames[1].geometry.range_end > 1.2 * frames[0].geometry.range_end
 

@@ -11,10 +11,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from bench.contacts import tally
-from bench.recall import Matching, corners
-from edge.errors import UserError
+from bench.scoring.recall import Matching, corners
 from edge.simulator.files import write_dive
 from edge.simulator.survey import survey_dive
+from edge.util.errors import UserError
 from export.labels import LabelledImages
 from tests.helpers import fan_picture, in_process, json_lines, save
 

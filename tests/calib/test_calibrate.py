@@ -10,18 +10,18 @@ from calib.activations import conv_inputs, convolutions
 from calib.equalize import equalized
 from calib.quantize import quantized
 from calib.ranges import activation_ranges, channel_peaks, covering, least_divergent
-from edge.config import Settings
+from edge.core.config import Settings
 from edge.engines.cpu_int8 import for_cpu
-from edge.engines.graph import Graph
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import BUNDLED, PIXELS, load_model
 from edge.engines.precision import in_precision
-from edge.errors import UserError
-from edge.roles import DENOISER, RUNNABLE, models_at_hand
+from edge.engines.roles import DENOISER, RUNNABLE, models_at_hand
 from edge.simulator.dive import Dive
 from edge.simulator.files import write_dive
 from edge.stages.fan import FAN_SHAPE
-from edge.vetting.proposing import ProposingTrial
-from edge.vetting.samples import Sample, most_varied
+from edge.util.errors import UserError
+from edge.validation.proposing import ProposerCheck
+from edge.validation.samples import Sample, most_varied
 from tests.helpers import in_process, refusal
 
 
@@ -31,13 +31,13 @@ def fp32():
 
 
 @pytest.fixture(scope="module")
-def trial(fp32, pings):
-    return ProposingTrial(fp32, [Sample(ping.frame, ping.frame) for ping in pings[::13]], Settings())
+def check(fp32, pings):
+    return ProposerCheck(fp32, [Sample(ping.frame, ping.frame) for ping in pings[::13]], Settings())
 
 
 @pytest.fixture(scope="module")
-def images(trial):
-    return list(trial.network_inputs())
+def images(check):
+    return list(check.network_inputs())
 
 
 def calibrate(model, folder, recording, *options):
@@ -118,15 +118,15 @@ def test_entropy_clips_a_far_outlier_and_keeps_an_even_spread():
     assert least_divergent(even) > 4000
 
 
-def test_the_gate_passes_the_bundled_model_and_fails_bad_ranges(fp32, trial, images):
-    assert trial.judge_on_cpu(load_model(BUNDLED / "objectness.int8.onnx", "objectness")).passed
+def test_the_gate_passes_the_bundled_model_and_fails_bad_ranges(fp32, check, images):
+    assert check.judge_on_cpu(load_model(BUNDLED / "objectness.int8.onnx", "objectness")).passed
     clipped = {name: float(peaks.max()) / 20 for name, peaks in channel_peaks(fp32, images).items()}
-    assert not trial.judge_on_cpu(quantized(fp32, clipped)).passed
+    assert not check.judge_on_cpu(quantized(fp32, clipped)).passed
 
 
 def with_offset(model, place, offset):
     """The same function, but one convolution's input rides on a large offset, which its bias takes away."""
-    graph = Graph(model.graph)
+    graph = OnnxGraph(model.graph)
     conv = convolutions(graph)[place]
     conv.input[0] = graph.add("Add", conv.input[0], offset)
     graph.weights[conv.input[2]] = graph.weights[conv.input[2]] - offset * graph.weights[conv.input[1]].sum(
@@ -143,7 +143,7 @@ def test_a_sensitive_layer_stays_in_fp32(fp32, recording, tmp_path):
 
 
 def test_fp16_and_the_layer_that_would_overflow(fp32, recording, tmp_path, backend, images):
-    graph = Graph(fp32.graph)
+    graph = OnnxGraph(fp32.graph)
     last = convolutions(graph)[-1]
     last.input[0] = graph.add("Mul", graph.add("Mul", last.input[0], 3e3), 3e3)
     graph.weights[last.input[1]] = graph.weights[last.input[1]] / np.float32(9e6)
@@ -158,11 +158,11 @@ def test_fp16_and_the_layer_that_would_overflow(fp32, recording, tmp_path, backe
         )
 
 
-def test_frames_with_nothing_in_them_do_not_set_the_ranges(fp32, trial, tmp_path):
+def test_frames_with_nothing_in_them_do_not_set_the_ranges(fp32, check, tmp_path):
     write_dive(Dive(8, texture=0, targets=()), tmp_path / "silt.aris")
     printed, model = calibrate(fp32, tmp_path, tmp_path / "silt.aris")
     assert "16 simulated frames" in printed
-    assert trial.judge_on_cpu(model).passed
+    assert check.judge_on_cpu(model).passed
 
 
 def test_a_brief_sight_is_picked_from_a_long_wait(pings):

@@ -22,14 +22,14 @@ def install(patch, tensorrt=tensorrt_runtime, real_gpu=False):
     if not real_gpu:
         gpu.numba_cuda = sys.modules["edge.engines.gpu_memory"].numba_cuda = numba_device
         gpu.CudaKernels = numba_device.Kernels
-    patch.setattr("edge.board.gpu_obstacle", lambda: None)
+    patch.setattr("edge.util.hardware.gpu_obstacle", lambda: None)
     for log in (cuda_driver.events, tensorrt_runtime.builds, tensorrt_runtime.habits):
         log.clear()
     return gpu
 
 
 if __name__ == "__main__":
-    from edge.cli import main
+    from edge.commands.cli import main
 
     install(pytest.MonkeyPatch())
     tensorrt_runtime.habits.update(each.split("=") for each in os.environ.get("ENGINE_HABITS", "").split())

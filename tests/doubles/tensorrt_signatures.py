@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edge.config import Settings
+from edge.core.config import Settings
 from edge.engines.precision import in_precision
-from edge.errors import UserError
-from edge.roles import DENOISER, MATCHER
+from edge.engines.roles import DENOISER, MATCHER
 from edge.stages.fan import FAN_SHAPE
+from edge.util.errors import UserError
 from tests.doubles import stack
 
 PLAIN = {"str": str, "int": int, "SupportsInt": int, "buffer": bytes, "Buffer": bytes}

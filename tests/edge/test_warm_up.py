@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from edge.config import MountingSettings, ProposalSettings, Settings
+from edge.core.config import MountingSettings, ProposalSettings, Settings
+from edge.core.frame import Geometry
+from edge.core.results import UNCORRECTED
 from edge.engines.cpu import CpuBackend
-from edge.frame import Geometry
 from edge.pipeline import Pipeline
-from edge.results import UNCORRECTED
 from edge.simulator.dive import SONARS, Dive
 from tests.helpers import ROOT
 

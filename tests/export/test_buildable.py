@@ -10,7 +10,7 @@ import pytest
 from calib.quantize import quantized
 from edge.engines.model import load_model
 from edge.engines.precision import in_precision
-from edge.roles import RUNNABLE
+from edge.engines.roles import RUNNABLE
 from edge.stages.fan import FAN_SHAPE
 from tests.export.networks import Loftr, UNet, Yolo, randomised, saved
 from tests.export.test_frameworks import branching, globally_pooled, normalised_everywhere

@@ -7,8 +7,8 @@ import onnxruntime
 import pytest
 
 from edge.engines.model import load_model
-from edge.errors import UserError
 from edge.stages.denoise import Denoiser
+from edge.util.errors import UserError
 from tests.export.networks import EXPORTERS, Function, UNet, functional, nn, saved, torch
 from tests.helpers import in_process, settings_file
 

@@ -5,11 +5,11 @@ import numpy as np
 import onnx
 import pytest
 
-from edge.config import ProposalSettings
+from edge.core.config import ProposalSettings
 from edge.engines.model import load_model
-from edge.errors import UserError
 from edge.stages.fan import fan_image
 from edge.stages.propose import Proposer
+from edge.util.errors import UserError
 from tests.export.networks import Function, Yolo, functional, saved, torch
 from tests.helpers import in_process, json_lines, settings_file
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge.engines.model import load_model
-from edge.errors import UserError
+from edge.util.errors import UserError
 from export.trial_images import blotches
 from tests.export.networks import EXPORTERS, Function, functional, nn, randomised, saved, torch
 from tests.export.windows import assert_scores_every_window, onnx_scorer

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from edge.engines.graph import Graph
+from edge.core.pose import Pose
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import load_model
-from edge.errors import UserError
-from edge.pose import Pose
 from edge.stages.fan import fan_image
 from edge.stages.match import Matcher
 from edge.stages.register import Match
 from edge.stages.track import Tracker
-from edge.vetting.matching import pose_error_px
+from edge.util.errors import UserError
+from edge.validation.matching import pose_error_px
 from export.portable import simplified
 from tests.export.networks import Loftr, nn, saved, torch
 from tests.helpers import in_process, settings_file
@@ -45,8 +45,8 @@ def test_the_tracker_recovers_through_it(matcher_file, backend, denoise, pings, 
         Tracker(lambda *frames: None),
     )
     assert [without(frame) for frame in frames][1] == []
-    ((_, fix),) = [with_it(frame) for frame in frames][1]
-    assert fix.pose == pytest.approx(pings[14].pose, abs=0.01)
+    ((_, tracked),) = [with_it(frame) for frame in frames][1]
+    assert tracked.pose == pytest.approx(pings[14].pose, abs=0.01)
 
 
 def test_it_is_calibrated_by_pose_and_named_in_the_results(matcher_file, recording, tmp_path):
@@ -103,7 +103,7 @@ def test_one_that_does_not_find_the_true_pose_is_never_saved(tmp_path, edit, cau
 @pytest.mark.parametrize(("row", "change"), [(3, 40.0), (0, 0.01), (0, -1.0), (1, 0.2)])
 def test_one_wrong_match_stops_the_export(tmp_path, monkeypatch, output, row, change):
     def damaged(model):
-        graph = Graph(simplified(model))
+        graph = OnnxGraph(simplified(model))
         (matches,) = graph.outputs
         error = np.zeros([each.dim_value for each in matches.type.tensor_type.shape.dim])
         column = 1275 if output == "matrix" else 20  # the matrix's is in the middle of the fan

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from edge.board import driver_obstacle
+from edge.util.hardware import driver_obstacle
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 

@@ -9,16 +9,16 @@ import pytest
 for needed in ("msgspec", "onnxruntime", "cv2", "rich", "tifffile", "numba.cuda"):
     pytest.importorskip(needed)
 
-from edge.config import ProposalSettings, Settings
+from edge.core.config import ProposalSettings, Settings
+from edge.core.frame import Geometry
 from edge.engines.precision import in_precision
-from edge.errors import UserError
-from edge.frame import Geometry
+from edge.engines.roles import DENOISER, PROPOSER, models_at_hand
 from edge.pipeline import Pipeline
-from edge.roles import DENOISER, PROPOSER, models_at_hand
 from edge.stages.denoise import Denoiser
 from edge.stages.propose import Proposer
-from edge.vetting.choice import vet
-from edge.vetting.samples import simulated_samples
+from edge.util.errors import UserError
+from edge.validation.choice import validate
+from edge.validation.samples import simulated_samples
 from tests.doubles import cuda_driver, numba_device, stack, tensorrt_runtime
 
 EAGER = ProposalSettings(threshold=0.2)
@@ -84,7 +84,7 @@ def test_every_bundled_model_passes_in_every_precision(real_gpu, monkeypatch):
     gpu = stack.install(monkeypatch, pytest.importorskip("tensorrt"), real_gpu=True)
     with closing(gpu.GpuBackend()) as backend:
         for model in models_at_hand(Settings()):
-            outcomes = vet(backend, model, simulated_samples(12), Settings()).outcomes
+            outcomes = validate(backend, model, simulated_samples(12), Settings()).outcomes
             assert [name for name, each in outcomes.items() if each.passed] == ["int8", "fp16", "fp32"]
 
 
@@ -197,7 +197,7 @@ def test_int8_is_weakly_typed_only_under_tensorrt_10(doubles, monkeypatch, versi
 
 
 def test_nan_in_flight_is_a_fault_and_spares_the_frame(doubles, monkeypatch, pings):
-    monkeypatch.setattr("edge.vetting.choice.START_UP_FRAMES", 1)
+    monkeypatch.setattr("edge.validation.choice.START_UP_FRAMES", 1)
     tensorrt_runtime.habits.update(dict.fromkeys(("int8", "fp16", "fp32"), "nan"))
     frame = pings[0].frame
     with closing(doubles.GpuBackend()) as backend:

@@ -56,12 +56,12 @@ def test_they_compile_for_orin(tmp_path):
 
 
 def test_the_benchmark_launches_them(simulator):
-    kernels = pytest.importorskip("bench.kernels")
+    kernels = pytest.importorskip("bench.parts.kernels")
     for name, arguments in examples(0, 8, 8):
         assert kernels.cuda_time(kernels.Case(name, getattr(host, name), arguments, {}), rounds=1) > 0
 
 
 @pytest.mark.gpu
 def test_the_benchmark_times_them_on_the_gpu(real_gpu, pings):
-    rows = pytest.importorskip("bench.kernels").time_kernels(pings[0].frame, 1, on_gpu=True)
+    rows = pytest.importorskip("bench.parts.kernels").time_kernels(pings[0].frame, 1, on_gpu=True)
     assert sum(bool(row.cuda_ms) for row in rows) == len(host.__all__) + 1  # NMS is timed at two sizes

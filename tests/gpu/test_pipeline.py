@@ -9,13 +9,13 @@ import pytest
 for needed in ("msgspec", "onnxruntime", "cv2", "rich", "tifffile", "numba.cuda"):
     pytest.importorskip(needed)
 
-from edge.config import ModelSettings, ProposalSettings, Settings
+from edge.core.config import ModelSettings, ProposalSettings, Settings
+from edge.core.pose import Pose
+from edge.core.results import UNCORRECTED
 from edge.pipeline import Pipeline
-from edge.pose import Pose
-from edge.results import UNCORRECTED
 from edge.stages.register import Match
 from edge.stages.track import Tracker
-from edge.vetting.choice import TRIALS
+from edge.validation.choice import CHECKS
 from tests.doubles import cuda_driver, stack, tensorrt_runtime
 
 FP32 = ModelSettings(precision="fp32")
@@ -27,7 +27,7 @@ def gpu(monkeypatch):
     """Its engines are not vetted, so none has run when the pipeline is made, as with a full cache."""
     monkeypatch.setattr(
         "edge.pipeline.ready_stage",
-        lambda backend, role, settings: TRIALS[role].stage(backend, role.reference(settings), settings),
+        lambda backend, role, settings: CHECKS[role].stage(backend, role.reference(settings), settings),
     )
     with closing(stack.install(monkeypatch).GpuBackend()) as backend:
         yield backend

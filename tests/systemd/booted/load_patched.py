@@ -3,8 +3,8 @@
 from pathlib import Path
 from unittest.mock import patch
 
-from edge.config import Settings
-from edge.roles import DENOISER
+from edge.core.config import Settings
+from edge.engines.roles import DENOISER
 
 with patch("platform.machine", return_value="aarch64"):
     from edge.engines.cpu import CpuBackend

@@ -1,0 +1,1 @@
+"""What the benchmarks share: processes on private sockets, frames to send, and ways of timing."""

@@ -1,0 +1,97 @@
+"""The frames that a benchmark sends. They are held in memory, so that no disk is in the measure."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.core.config import PictureSettings
+from edge.core.frame import ARIS_FRAME_RATE, Frame
+from edge.simulator.dive import SONARS, Dive, Sonar
+from edge.sonar.acoustics import PERIOD_US
+from edge.sources import open_source
+from edge.stream.sender import MAX_PAUSE
+from edge.util.errors import UserError
+from edge.util.terminal import with_progress
+
+_MOST_SIMULATED, _MOST_BYTES = 300, 500 << 20
+_SONAR_OF_BEAMS = {
+    128: SONARS[3000],
+    96: SONARS[1800],
+    64: SONARS[3000]._replace(ping_mode=6),
+    48: SONARS[1200],
+}
+_EVENTFUL_FRAMES, _EVENTFUL_SPEED, _LONGER = 150, 0.7, 1.4
+
+
+class Clip(NamedTuple):
+    name: str
+    frames: list[Frame]
+    rate: float
+
+    def __str__(self) -> str:
+        samples, beams = self.frames[0].samples.shape
+        return f"{self.name}, {beams} beams × {samples} samples at {self.rate:.3g} Hz"
+
+    def reel(self) -> Iterator[Frame]:
+        """To and fro without end, so that the track never jumps."""
+        return chain.from_iterable(repeat(self.frames + self.frames[::-1]))
+
+
+def recorded_clip(path: Path, settings: PictureSettings, seconds: float, rate: float | None) -> Clip:
+    source, frames, room = open_source(path, settings), [], _MOST_BYTES
+    if len(first := list(islice(source, 16))) < 2:
+        raise UserError(f"{path} has too few frames to time")
+    rate = rate or _rate_of(first)
+    for frame in islice(source, max(round(seconds * rate), 2)):
+        frames.append(frame)
+        if (room := room - frame.samples.size) < 0:
+            break
+    return Clip(source.name, frames, rate)
+
+
+def simulated_sonar(beams: int, samples: int | None, rate: float) -> Sonar:
+    """With more samples than its window can have, the window and the altitude grow alike."""
+    sonar = _SONAR_OF_BEAMS[beams]
+    samples, length = samples or sonar.samples, sonar.samples * sonar.period_us
+    period = max(round(length / samples), PERIOD_US[0])
+    stretch = period * samples / length
+    return sonar._replace(
+        samples=samples,
+        period_us=period,
+        delay_us=round(sonar.delay_us * stretch),
+        altitude=sonar.altitude * stretch,
+        frame_rate=min(rate, ARIS_FRAME_RATE),
+    )
+
+
+def simulated_clip(sonar: Sonar, seconds: float, rate: float) -> Clip:
+    dive = Dive(min(max(round(seconds * rate), 2), _MOST_SIMULATED), sonar, seed=2)
+    return Clip(
+        "a simulated dive", [ping.frame for ping in with_progress(dive, dive.frames, "simulating")], rate
+    )
+
+
+def eventful_clip(sonar: Sonar, seconds: float, rate: float) -> Clip:
+    """It goes far enough to close loops on its way back, and its middle third has a longer range."""
+    dive = Dive(min(max(round(seconds * rate), 3), _EVENTFUL_FRAMES), sonar, seed=3, speed=_EVENTFUL_SPEED)
+    track, longer = dive.track(), sonar._replace(period_us=round(sonar.period_us * _LONGER))
+    thirds = (
+        replace(
+            dive,
+            sonar=each,
+            poses=track[len(track) * at // 3 : len(track) * (at + 1) // 3],
+            targets=dive.objects(),
+        )
+        for at, each in enumerate((sonar, longer, sonar))
+    )
+    pings = with_progress(chain.from_iterable(thirds), dive.frames, "simulating")
+    return Clip("a simulated dive", [ping.frame for ping in pings], rate)
+
+
+def _rate_of(frames: list[Frame]) -> float:
+    period = float(np.median(np.diff([frame.time for frame in frames])))
+    return 1 / period if 1e-3 <= period <= MAX_PAUSE else ARIS_FRAME_RATE

@@ -1,0 +1,153 @@
+"""What the latency benchmark finds, and its JSON file."""
+
+import json
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.util.errors import UserError
+
+FORMAT = 2
+OURS, FROM_SONAR, STOCK = "aris-edge", "aris-edge from the sonar", "Stock stack"
+MAX_FILE_BYTES = 200 << 20
+
+
+class Spread(msgspec.Struct):
+    count: int
+    p50_ms: float
+    p95_ms: float | None
+    p99_ms: float
+    worst_ms: float
+    each_ms: list[float] = []  # frame by frame
+
+    @classmethod
+    def of(cls, seconds: np.ndarray) -> "Spread":
+        median, high, highest, worst = (np.percentile(seconds, (50, 95, 99, 100)) * 1e3).round(2).tolist()
+        return cls(len(seconds), median, high, highest, worst, (seconds * 1e3).round(2).tolist())
+
+
+class Trial(msgspec.Struct, kw_only=True):
+    """One stack at the sensor's pace. A frame that got no answer counts as waiting for a later frame's."""
+
+    backend: str
+    precisions: dict[str, str]
+    rate: float
+    sent: int
+    dropped: int
+    dropped_at: list[int] = []  # their places among those sent
+    unplaced: int = 0
+    shed: int = 0  # left out of the map
+    latency: dict[str, Spread]  # by topic
+    stages_ms: dict[str, float] = {}  # means
+    start_s: float | None = None
+    cpu_ms: float | None = None  # a frame, in all of its processes
+    memory_mib: float | None = None
+    watts: dict[str, float] = {}  # means, by rail
+    throttling: list[str] | None = None  # None where the machine reports none of it
+    fault: str | None = None
+    events: dict[str, int] = {}
+
+
+class PrecisionFigures(msgspec.Struct):
+    backend: str
+    model: str
+    precision: str
+    milliseconds: float | None
+    finding: str
+
+
+class NetworkFigures(msgspec.Struct):
+    model: str
+    million_macs: float
+    milliseconds: float
+    peak_gmacs: float  # the machine's, in that precision, on one thread
+
+
+class KernelFigures(msgspec.Struct):
+    name: str
+    ours_ms: float
+    peer: str
+    peer_ms: float
+    cuda_ms: float | None = None
+
+
+class WindowFigures(msgspec.Struct):
+    windows: int  # those wholly in the fan; the FCN scores the others too
+    batch: int  # the fastest of those tried
+    windows_ms: float
+    fcn_fp32_ms: float
+    fcn_int8_ms: float
+    fp32_difference: float
+    default_proposer_ms: float  # with scan conversion, masking and NMS
+
+
+class BudgetResult(msgspec.Struct):
+    passed: bool
+    words: str
+
+
+class Figures(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    setup: dict[str, str]
+    trials: dict[str, Trial] = {}
+    sustained_hz: dict[str, float] = {}
+    precisions: list[PrecisionFigures] = []
+    networks: list[NetworkFigures] = []
+    kernels: list[KernelFigures] = []
+    windows: WindowFigures | None = None
+    verdicts: dict[str, BudgetResult] = {}
+
+
+def as_json(figures: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(figures)) + b"\n"
+
+
+def read_figures(path: Path) -> Figures:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UserError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a file of figures")
+    try:
+        stored = json.loads(path.read_bytes(), parse_constant=int)  # which refuses NaN
+        version = msgspec.convert(stored, _Versioned).format
+        if version > FORMAT:
+            raise UserError(f"{path} is in format {version}, which needs a newer aris-edge")
+        if "recall" in stored:
+            raise UserError(f"{path} holds recall, and only files of latency can be compared")
+        return _from_first(stored) if version == 1 else msgspec.convert(stored, Figures)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise UserError(f"{path} is not from `aris-edge bench --out`: {error}") from None
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _FirstLoop(msgspec.Struct):
+    backend: str
+    frames: int
+    dropped: int
+    rate: float
+    p50_ms: float
+    p99_ms: float
+    worst_ms: float
+    precisions: dict[str, str] = {}
+
+
+class _First(msgspec.Struct):
+    setup: dict[str, str]
+    loop: _FirstLoop
+
+
+def _from_first(stored: object) -> Figures:
+    """Format 1 timed the stock stack without tracking or sockets, so only its loop can be compared."""
+    first = msgspec.convert(stored, _First)
+    loop = first.loop
+    trial = Trial(
+        backend=loop.backend,
+        precisions=loop.precisions,
+        rate=loop.rate,
+        sent=loop.frames + loop.dropped,
+        dropped=loop.dropped,
+        latency={"proposals": Spread(loop.frames, loop.p50_ms, None, loop.p99_ms, loop.worst_ms)},
+    )
+    return Figures(setup=first.setup, trials={OURS: trial})

@@ -1,0 +1,25 @@
+"""Timing several ways of doing one job, side by side."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+Input = TypeVar("Input")
+
+
+def time_side_by_side(
+    runners: dict[str, Callable[[Input], object]], inputs: Sequence[Input], repeats: int = 1
+) -> dict[str, float]:
+    """Each runner's median in ms. They take turns on every input, so a busy spell slows all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in runners}
+    for runner in runners.values():
+        runner(inputs[0])
+    for item in inputs:
+        for name, runner in runners.items():
+            for _ in range(repeats):
+                start = time.perf_counter()
+                runner(item)
+                seconds[name].append(time.perf_counter() - start)
+    return {name: round(float(np.median(times)) * 1e3, 4) for name, times in seconds.items()}

@@ -1,0 +1,49 @@
+"""The vehicle's processes on private ports, fed by an emulated sonar that goes to and fro over a seabed."""
+
+import subprocess
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+from bench.harness.clip import Clip
+from bench.harness.private import private_config
+from bench.harness.thin_link import free_endpoint
+from edge.commands.launcher import Launcher
+from edge.core.config import Settings, SonarSettings
+from edge.core.frame import ARIS_FRAME_RATE, Frame
+from edge.simulator.dive import Dive
+from edge.sonar.emulator import EmulatedSonar, Emulator
+from edge.util.stopping import Stop
+
+_DEFAULTS = Settings()
+
+
+class Vehicle(Launcher):
+    def __init__(self, clip: Clip, haste: float = 1.0, settings: Settings = _DEFAULTS) -> None:
+        super().__init__()
+        beacon_port, command_port = (int(free_endpoint().rpartition(":")[2]) for _ in range(2))
+        self.recordings, self.dives = self.folder / "recordings", self.folder / "dives"
+        link = SonarSettings(
+            address="127.0.0.1", control=True, beacon_port=beacon_port, command_port=command_port
+        )
+        self._config, reel = private_config(self, settings, link), clip.reel()
+        self.on_frame: Callable[[Frame], object] = id
+
+        def next_frame(_: object) -> Frame:
+            self.on_frame(frame := next(reel))
+            return frame
+
+        haste *= clip.rate / link.frame_rate
+        sonar = EmulatedSonar(3000, 1, "127.0.0.1", command_port, ("127.0.0.1", beacon_port), haste=haste)
+        self.emulator, stop = self.enter_context(closing(Emulator(sonar, next_frame))), Stop()
+        (thread := threading.Thread(target=self.emulator.serve, args=(stop,))).start()
+        self.callback(thread.join)
+        self.callback(setattr, stop, "requested", True)
+
+    def boot(self, command: str, *arguments: str) -> subprocess.Popen:
+        place = [f"--dives={self.dives}"] * (command == "run")
+        return self.start(command, "--config", self._config, *place, *arguments)
+
+
+def plain_clip(frames: int) -> Clip:
+    return Clip("a simulated dive", [ping.frame for ping in Dive(frames, seed=91)], ARIS_FRAME_RATE)

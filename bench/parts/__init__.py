@@ -1,0 +1,1 @@
+"""`aris-edge bench`: the command, the parts that it measures, and its tables and page."""

@@ -1,0 +1,1 @@
+"""The stock alternatives that aris-edge is measured against."""

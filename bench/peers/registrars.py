@@ -1,0 +1,120 @@
+"""Ways of registering two frames with no guess: ours, and the usual ones done with care."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from edge.core.frame import Frame
+from edge.core.pose import Pose
+from edge.stages.fan import Fan
+from edge.stages.match import Matcher, matcher_view, rigid_motion
+from edge.stages.pairing import TexturedFrame, wide_search
+from edge.stages.register import refine, search
+from edge.stages.texture import Layer, texture
+
+_ORB_INLIER_PX = 4.0
+_FOURIER_YAWS = np.radians(np.arange(-15, 15.1, 1.0))
+
+
+class Registrar(NamedTuple):
+    prepare: Callable[[Frame], Any]
+    motion: Callable[[Any, Any], Pose | None]  # the second's pose in the first's frame
+
+    def chained(self, frames: Iterable[Frame]) -> Iterator[Pose]:
+        """Where a pair fails, the last step is repeated."""
+        pose, step, before = Pose(), Pose(), None
+        for view in map(self.prepare, frames):
+            if before is not None:
+                step = self.motion(before, view) or step
+            pose, before = pose @ step, view
+            yield pose
+
+
+def registrars(matcher: Matcher) -> dict[str, Registrar]:
+    def view(frame: Frame) -> TexturedFrame:
+        return TexturedFrame(frame, texture(frame))
+
+    def refined(first: TexturedFrame, second: TexturedFrame) -> Pose | None:
+        guess = matcher(first.frame, second.frame)
+        return guess and refine(first.texture, second.texture, guess).motion
+
+    return {
+        "ORB + RANSAC": ORB,
+        "Matcher": Registrar(matcher_view, lambda *fans: rigid_motion(matcher.matches(*fans), *fans)),
+        "Matcher, refined": Registrar(view, refined),
+        "Correlation, refined": Registrar(texture, lambda *textures: search(*textures).motion),
+        "aris-edge": Registrar(view, lambda first, second: wide_search(first, second, matcher).motion),
+    }
+
+
+class _Features(NamedTuple):
+    fan: Fan
+    points: np.ndarray
+    descriptors: np.ndarray | None
+
+
+def _orb_features(frame: Frame) -> _Features:
+    """On a blurred image, away from the fan's edge. Scale does not change, so it needs few levels."""
+    fan = matcher_view(frame)
+    core = cv2.erode(fan.table.mask, np.ones((21, 21), np.uint8), borderValue=0)
+    image = cv2.GaussianBlur(
+        np.where(fan.table.mask, fan.image, np.median(frame.samples).astype(np.uint8)), (0, 0), 2
+    )
+    corners, descriptors = cv2.ORB_create(1500, nlevels=4, fastThreshold=2).detectAndCompute(image, core)
+    return _Features(fan, np.reshape([corner.pt for corner in corners], (-1, 2)) + 0.5, descriptors)
+
+
+def _orb_motion(first: _Features, second: _Features) -> Pose | None:
+    if first.descriptors is None or second.descriptors is None:
+        return None
+    pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(first.descriptors, second.descriptors)
+    rows = [
+        (257 - each.distance, *first.points[each.queryIdx], *second.points[each.trainIdx]) for each in pairs
+    ]
+    return rigid_motion(np.transpose(rows), first.fan, second.fan, _ORB_INLIER_PX)
+
+
+def _tapered(frame: Frame) -> Layer:
+    """The evenly lit, band-passed image that our own alignment uses, faded toward the fan's edge."""
+    layer = texture(frame)[0]
+    inside = cv2.distanceTransform(np.pad(layer.mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return replace(layer, image=layer.image * np.minimum(inside / 8, 1))
+
+
+def _fourier_motion(first: Layer, second: Layer) -> Pose:
+    """Phase correlation at each trial yaw, under a low-pass filter, with peaks found between the steps."""
+    shape, middle = first.image.shape, second.middle
+    down, across = np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1])
+    low_pass, spectrum = np.exp(-(down**2 + across**2) / 0.02), np.fft.rfft2(first.image)
+
+    def shift_at(yaw: float) -> tuple[float, Pose]:
+        turned = middle @ Pose(yaw=yaw) @ middle.inverse()
+        product = spectrum * np.fft.rfft2(second.drawn(second.image, turned, first)).conj()
+        surface = np.fft.irfft2(product / (np.abs(product) + 1e-9) * low_pass, shape)
+        row, column = map(int, np.unravel_index(surface.argmax(), shape))
+        lines = ((surface[:, column], row), (surface[row], column))
+        x, y = (
+            math.remainder(at + _vertex(line.take([at - 1, at, at + 1], mode="wrap")), len(line))
+            for line, at in lines
+        )
+        return surface[row, column], Pose(-x * first.metres_per_px, -y * first.metres_per_px) @ turned
+
+    heights = np.array([shift_at(yaw)[0] for yaw in _FOURIER_YAWS])
+    best = int(heights[1:-1].argmax()) + 1
+    return shift_at(
+        float(np.interp(best + _vertex(heights[best - 1 : best + 2]), range(len(heights)), _FOURIER_YAWS))
+    )[1]
+
+
+def _vertex(three: np.ndarray) -> float:
+    return float(
+        np.clip((three[0] - three[2]) / (2 * min(three[0] - 2 * three[1] + three[2], -1e-12)), -1, 1)
+    )
+
+
+ORB = Registrar(_orb_features, _orb_motion)
+FOURIER = Registrar(_tapered, _fourier_motion)

@@ -1,0 +1,153 @@
+"""The stock alternative: the same models in FP32 on onnxruntime, and OpenCV for the rest."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge.core.config import Settings
+from edge.core.frame import Geometry
+from edge.core.ground import Ground
+from edge.core.pose import Pose
+from edge.engines.cpu import open_session
+from edge.engines.model import image_inputs
+from edge.engines.roles import DENOISER, PROPOSER
+from edge.kernels.guided import RADIUS
+from edge.stages.candidates import listing
+from edge.stages.denoise import GUIDE_EPS
+from edge.stages.fan import FAN_SHAPE, Fan, scan_table
+from edge.stages.propose import selection_rule
+from edge.util.errors import UserError
+
+HAS_CONTRIB = hasattr(cv2, "ximgproc")
+GUIDED_FILTER = "cv2.ximgproc.guidedFilter" if HAS_CONTRIB else "cv2.blur and NumPy"
+_FEATURES, _RIM_PX, _INLIER_PX = 500, 21, 3.0
+_MOSAIC_SIDE, _NEW_LOOK = 4096, 0.2
+
+
+class Maps(NamedTuple):
+    beams: np.ndarray
+    samples: np.ndarray
+    mask: np.ndarray
+    sums: np.ndarray
+    core: np.ndarray  # the mask without its rim, which moves with the sonar
+    blank: Fan
+
+
+@lru_cache(maxsize=8)
+def maps_for(geometry: Geometry) -> Maps:
+    table = scan_table(geometry, Ground(), FAN_SHAPE)
+    fan, (rows, columns) = Fan(table.mask, table, geometry.range_step), np.indices(FAN_SHAPE) + 0.5
+    x, y = fan.top - rows * fan.metres_per_px, (FAN_SHAPE[1] / 2 - columns) * fan.metres_per_px
+    samples = np.where(table.mask, (np.hypot(x, y) - geometry.range_start) / geometry.range_step, -9)
+    beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)))
+    core = cv2.erode(table.mask, np.ones((_RIM_PX, _RIM_PX), np.uint8), borderValue=0)
+    return Maps(beams.astype(np.float32), samples.astype(np.float32), table.mask, table.fan_sums, core, fan)
+
+
+def opencv_guided_filter(raw: np.ndarray, guide: np.ndarray) -> np.ndarray:
+    """The plain filter. It is spared our mixing by saliency."""
+    if HAS_CONTRIB:
+        return cv2.ximgproc.guidedFilter(guide, raw, RADIUS, GUIDE_EPS)
+
+    def mean(image: np.ndarray) -> np.ndarray:
+        return cv2.blur(image, (2 * RADIUS + 1,) * 2, borderType=cv2.BORDER_REPLICATE)
+
+    raw = raw.astype(np.float32)
+    mean_guide, mean_raw = mean(guide), mean(raw)
+    gain = (mean(guide * raw) - mean_guide * mean_raw) / (mean(guide * guide) - mean_guide**2 + GUIDE_EPS)
+    return cv2.convertScaleAbs(mean(gain) * guide + mean(mean_raw - gain * mean_guide))
+
+
+def fan_cover(sums: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The share of each box that lies in the fan, from the integral image of its mask."""
+    left, top, right, bottom = np.moveaxis(np.rint(boxes).astype(int), -1, 0)
+    inside = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return inside / np.maximum((right - left) * (bottom - top), 1)
+
+
+def stock_obstacle(settings: Settings) -> str | None:
+    model = DENOISER.model(settings)
+    return (
+        f"{model.name} takes one size only, and the stock stack runs whole frames"
+        if model.description.strip[1]
+        else None
+    )
+
+
+class StockStack:
+    def __init__(self, settings: Settings) -> None:
+        if obstacle := stock_obstacle(settings):
+            raise UserError(obstacle)
+        self._most, threads = settings.proposals.max_proposals, settings.engine.threads
+        denoiser, proposer = DENOISER.reference(settings), PROPOSER.reference(settings)
+        self._rule = selection_rule(proposer.description, settings.proposals)
+        proposer = listing(proposer, settings.proposals.scales or proposer.description.scales)
+        self._models = {"denoise": denoiser, "propose": proposer}
+        self._sessions = {
+            name: open_session(each.graph, threads, each.name) for name, each in self._models.items()
+        }
+        cv2.setNumThreads(threads)
+        self._orb = cv2.ORB_create(_FEATURES, nlevels=1, fastThreshold=5)  # the scale does not change
+        self._matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
+        self._before: tuple[np.ndarray, np.ndarray] | None = None
+        self.pose, self._mosaic = Pose(), np.zeros((_MOSAIC_SIDE, _MOSAIC_SIDE), np.float32)
+
+    def denoise(self, raw: np.ndarray) -> np.ndarray:
+        description = self._models["denoise"].description
+        whole = np.pad(raw, [(0, -side % description.multiple) for side in raw.shape], "reflect")
+        guide = self._infer("denoise", whole)[0, : len(raw), : raw.shape[1]] / np.float32(
+            description.input_scale
+        )
+        return opencv_guided_filter(raw, guide)
+
+    def propose(self, samples: np.ndarray, maps: Maps) -> tuple[np.ndarray, np.ndarray]:
+        """The fan image, and a row for each proposal: its score, left, top, right and bottom."""
+        image = cv2.remap(samples, maps.beams, maps.samples, cv2.INTER_LINEAR)
+        candidates, (threshold, cover, iou) = self._infer("propose", image), self._rule
+        above = candidates[:5, candidates[0] > threshold].T
+        above[:, 1:] = above[:, 1:].clip(0, FAN_SHAPE[::-1] * 2)
+        above = above[fan_cover(maps.sums, above[:, 1:]) >= cover]
+        sized = np.hstack([above[:, 1:3], above[:, 3:] - above[:, 1:3]])
+        return image, above[list(cv2.dnn.NMSBoxes(sized, above[:, 0], threshold, iou))[: self._most]]
+
+    def register(self, image: np.ndarray, maps: Maps) -> bool:
+        """Move `pose` on by ORB and RANSAC. False if they found no motion."""
+        corners, descriptors = self._orb.detectAndCompute(image, maps.core)
+        if descriptors is None:
+            return False
+        points = maps.blank.places(cv2.KeyPoint_convert(corners))
+        before, self._before = self._before, (points, descriptors)
+        if before is None:
+            return True
+        pairs = np.array(
+            [(each.queryIdx, each.trainIdx) for each in self._matcher.match(before[1], descriptors)]
+        )
+        if len(pairs) < 3:
+            return False
+        fit, _ = cv2.estimateAffinePartial2D(
+            points[pairs[:, 1]],
+            before[0][pairs[:, 0]],
+            ransacReprojThreshold=_INLIER_PX * maps.blank.metres_per_px,
+        )
+        if fit is not None:
+            self.pose @= Pose(float(fit[0, 2]), float(fit[1, 2]), math.atan2(fit[1, 0], fit[0, 0]))
+        return fit is not None
+
+    def paint(self, image: np.ndarray, maps: Maps) -> np.ndarray:
+        """Blend the fan into a mosaic, which wraps around. Returns the part that it has touched."""
+        warp = (self.pose.matrix() @ maps.blank.to_sonar_px)[1::-1] / -maps.blank.metres_per_px
+        corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * FAN_SHAPE[::-1] @ warp[:, :2].T + warp[:, 2]
+        low, size = np.floor(corners.min(axis=0)), np.ceil(np.ptp(corners, axis=0)).astype(int).tolist()
+        warp[:, 2] -= low
+        left, top = (low % (_MOSAIC_SIDE - 2 * max(FAN_SHAPE))).astype(int)
+        part = self._mosaic[top : top + size[1], left : left + size[0]]
+        seen = cv2.warpAffine(maps.mask, warp, size, flags=cv2.INTER_NEAREST)
+        return cv2.accumulateWeighted(cv2.warpAffine(image, warp, size), part, _NEW_LOOK, seen)
+
+    def _infer(self, stage: str, pixels: np.ndarray) -> np.ndarray:
+        model = self._models[stage]
+        scaled = pixels[None, None] * np.float32(model.description.input_scale)
+        return self._sessions[stage].run(None, {image_inputs(model.graph.graph)[0].name: scaled})[0][0]

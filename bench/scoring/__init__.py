@@ -1,0 +1,1 @@
+"""Scoring proposers, denoisers and registration against labels."""

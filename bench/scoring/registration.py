@@ -1,0 +1,84 @@
+"""Scoring registration on real frames, by where the authors' boxes land."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bench.peers.registrars import ORB, Registrar, registrars
+from bench.scoring.runs import Run
+from edge.core.pose import Pose
+from edge.stages.denoise import Denoiser
+from edge.stages.match import Matcher
+from edge.stages.pairing import TexturedFrame, register
+from edge.stages.texture import texture
+from edge.stages.track import Tracker
+from edge.util.terminal import show_table
+from export.labels import Labelled
+
+LANDMARK_TOLERANCE = 0.056  # 15 pixels of the source images
+_STRANGERS = 600
+
+
+def landed(runs: Iterable[Run], registrar: Registrar, gap: int) -> list[bool]:
+    """For each landmark in two frames `gap` apart, whether registration carries it to its earlier place."""
+    found = []
+    for run in runs:
+        views = [registrar.prepare(frame) for frame in run.frames]
+        for at in range(len(views) - gap):
+            seen = [marks for marks in run.landmarks if at in marks and at + gap in marks]
+            motion = registrar.motion(views[at], views[at + gap]) if seen else None
+            found += [
+                motion is not None
+                and math.dist(motion.apply(marks[at + gap]), marks[at]) < LANDMARK_TOLERANCE
+                for marks in seen
+            ]
+    return found
+
+
+def scatter(run: Run, poses: Sequence[Pose]) -> float:
+    """The root mean square distance of the landmarks from their means, in the map."""
+    places = (np.array([poses[at].apply(place) for at, place in marks.items()]) for marks in run.landmarks)
+    return float(
+        np.sqrt(np.square(np.vstack([each - each.mean(axis=0) for each in places])).sum(axis=1).mean())
+    )
+
+
+def strangers_accepted(images: list[Labelled], denoise: Denoiser, matcher: Matcher, count: int) -> float:
+    """The share of random pairs from different scenes that the tracker would take as one place."""
+    rng, accepted = np.random.default_rng(0), 0
+    views = [TexturedFrame(frame := denoise(image.frame), texture(frame)) for image in images]
+    pairs = (
+        pair
+        for pair in rng.integers(len(images), size=(9 * count, 2))
+        if len({images[at].scene for at in pair}) > 1
+    )
+    for _, (first, second) in zip(range(count), pairs, strict=False):
+        accepted += register(views[first], views[second], Pose(), matcher) is not None
+    return accepted / count
+
+
+def show_registration(
+    runs: dict[str, Run], images: list[Labelled], denoise: Denoiser, matcher: Matcher
+) -> None:
+    clear = {
+        name: replace(run, frames=[denoise(frame) for frame in run.frames]) for name, run in runs.items()
+    }
+    rows = {}
+    for name, registrar in registrars(matcher).items():
+        start, hits = time.perf_counter(), [landed(clear.values(), registrar, gap) for gap in (1, 8, 16)]
+        each_ms = (time.perf_counter() - start) / sum(map(len, hits)) * 1e3
+        rows[name] = ", ".join(f"{sum(each)}/{len(each)}" for each in hits) + f"; about {each_ms:.0f} ms"
+    show_table("Landmarks within 15 px, in frames 1, 8 and 16 apart", rows)
+    rows = {}
+    for name, run in clear.items():
+        track = Tracker(matcher)
+        ours = [tracked.pose for frame in run.frames for _, tracked in track(frame) if tracked.segment == 0]
+        theirs = min(scatter(run, list(ORB.chained(each.frames))) for each in (run, runs[name]))
+        own = f"{scatter(run, ours) * 1e3:.1f} mm" if len(ours) == len(run.frames) else "LOST"
+        rows[name] = f"{own}; chained ORB, on raw or denoised frames, {theirs * 1e3:.1f} mm"
+    show_table("Scatter of the landmarks along the track", rows)
+    share = strangers_accepted(images, denoise, matcher, _STRANGERS)
+    show_table("Pairs from different scenes", {"Accepted": f"{share:.2%} of {_STRANGERS}"})

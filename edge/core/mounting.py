@@ -1,0 +1,33 @@
+"""Making a frame say what the settings know of how the sonar is mounted."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from msgspec import structs
+
+from edge.core.config import MountingSettings
+from edge.core.frame import Frame, Geometry
+
+
+def mounted(frame: Frame, mounting: MountingSettings) -> Frame:
+    """The frame as an upright sonar would give it. An altitude in its header wins, since that can change."""
+    frame = replace(
+        frame,
+        altitude=frame.altitude or mounting.altitude or 0.0,
+        tilt=frame.tilt if mounting.tilt_deg is None else math.radians(mounting.tilt_deg),
+    )
+    if not mounting.upside_down:
+        return frame
+    return replace(
+        frame,
+        samples=np.ascontiguousarray(frame.samples[:, ::-1]),
+        geometry=_mirrored(frame.geometry),
+        pixels=frame.pixels and structs.replace(frame.pixels, mirrored=not frame.pixels.mirrored),
+    )
+
+
+@lru_cache(maxsize=8)
+def _mirrored(geometry: Geometry) -> Geometry:
+    return structs.replace(geometry, bearings=tuple(-bearing for bearing in reversed(geometry.bearings)))

@@ -1,0 +1,64 @@
+"""Mosaic tiles, as the vehicle and its subscribers both handle them. 0 is where the sonar has not looked."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+TILE = 256
+ZOOM_LEVELS = 8  # each has half the resolution of the one before
+
+
+class TileKey(NamedTuple):
+    segment: int
+    row: int
+    column: int
+
+    @property
+    def parent(self) -> "TileKey":
+        return TileKey(self.segment, self.row // 2, self.column // 2)
+
+
+class Raster(NamedTuple):
+    """A rectangle of a mosaic."""
+
+    image: np.ndarray  # x is up, y is left, and 0 is unseen
+    top: float  # x at the upper edge
+    left: float  # y at the left edge
+    metres_per_px: float
+
+
+def png(image: np.ndarray) -> bytes:
+    return cv2.imencode(".png", image)[1].tobytes()
+
+
+def jpeg(image: np.ndarray, quality: int, smallest: bool = False) -> bytes:
+    """The `smallest` file takes three times as long to make."""
+    options = cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, int(smallest)
+    return cv2.imencode(".jpg", image, options)[1].tobytes()
+
+
+def decoded(stored: bytes | None) -> np.ndarray:
+    """Nothing gives a blank tile."""
+    if not stored:
+        return np.zeros((TILE, TILE), np.uint8)
+    if (image := cv2.imdecode(np.frombuffer(stored, np.uint8), cv2.IMREAD_GRAYSCALE)) is None:
+        raise ValueError("a stored picture is damaged")
+    return image
+
+
+def zoomed_out(key: TileKey, below: Callable[[TileKey], np.ndarray]) -> np.ndarray:
+    """A tile from the four of the level below it."""
+    rows, columns = (range(2 * at, 2 * at + 2) for at in key[1:])
+    four = [[below(TileKey(key.segment, row, column)) for column in columns] for row in rows]
+    return shrunk(np.block(four), TILE)
+
+
+def shrunk(picture: np.ndarray, side: int) -> np.ndarray:
+    """Unseen pixels do not darken their neighbours."""
+    levels, seen = (
+        cv2.resize(each.astype(np.float32), (side, side), interpolation=cv2.INTER_AREA)
+        for each in (picture, picture > 0)
+    )
+    return cv2.convertScaleAbs(levels / np.maximum(seen, np.float32(1e-9)))

@@ -1,0 +1,207 @@
+"""The contacts of a survey: which visits were to the same object."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+import cv2
+import numpy as np
+
+from edge.core.frame import Frame
+from edge.core.pose import Pose
+from edge.core.results import Contact, Proposal, TrackedPose
+from edge.mapping.contacts.sightings import sightings_in
+from edge.mapping.contacts.visit import Corrected, Moment, Visit, in_map
+
+MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
+# Gravel hovers about the threshold, so a visit's mean score must lie this far from there towards 1.
+_CLEARLY = 0.2
+_PATIENCE = 15  # frames without a sighting that end a visit
+GATE = 0.55  # how far apart two looks at an object may lie, as a share of its size
+_DRIFT, _MOST_DRIFT = (
+    0.012,
+    3.0,
+)  # the gate widens by this share of the travel between them, up to so many sizes
+_RECENT_VISITS = 8  # of a contact, with which a new one is compared
+
+
+@dataclass(eq=False)
+class _Entry:
+    number: int
+    visits: list[Visit]
+    absorbed: list[int] = field(default_factory=list)
+    square: tuple[int, int, int] | None = None
+
+
+class ContactAssociator:
+    def __init__(self, threshold: float, numbers: Iterator[int]) -> None:
+        """`threshold` is the score that proposals had to pass. `numbers` gives rising ids."""
+        self.threshold, self._numbers = threshold, numbers
+        self._entries: dict[int, _Entry] = {}
+        self._entry_of: dict[Visit, _Entry] = {}
+        # Filed by square of the map, so that a long survey does not slow the search.
+        self._squares: dict[tuple[int, ...], list[_Entry]] = defaultdict(list)
+        self._square_sides: dict[int, float] = {}
+        self._open: list[Visit] = []
+        self._latest: Moment | None = None
+        self._changed: set[int] = set()
+
+    def add(self, frame: Frame, tracked: TrackedPose, step: int, proposals: list[Proposal]) -> None:
+        """`step` is the frame's place in the track."""
+        now = self._moment(frame, tracked, step)
+        self._square_sides.setdefault(tracked.segment, frame.geometry.range_end / 2)
+        self._open = [
+            each
+            for each in self._open
+            if each.segment == tracked.segment and now.number - each.last.number <= _PATIENCE
+        ]
+        unseen, least_score = list(self._open), self.threshold + _CLEARLY * (1 - self.threshold)
+        for sighting in sightings_in(frame, proposals):
+            place = in_map(tracked, sighting.place)
+            visit = min(unseen, key=lambda each: math.dist(each.recent, place), default=None)
+            if visit and math.dist(visit.recent, place) <= GATE * max(visit.size, sighting.size):
+                unseen.remove(visit)
+            else:
+                self._open.append(visit := Visit(now, sighting.place))
+            visit.add(frame, now, sighting, with_chip=visit.sightings >= MIN_SIGHTINGS - 1)
+            sure = visit.sightings >= MIN_SIGHTINGS and visit.scores >= least_score * visit.sightings
+            if sure or visit in self._entry_of:
+                self._link(visit)
+
+    def recall(self, contact: Contact, tracked: TrackedPose, step: int, far: float) -> None:
+        """Take up a stored contact, so that seeing it again makes no new one."""
+        self._square_sides.setdefault(contact.segment, far / 2)
+        visit = Visit.recalled(contact, Moment(-1, contact.first_time, tracked, step, 0.0))
+        self._entries[contact.id] = self._entry_of[visit] = _Entry(
+            contact.id, [visit], list(contact.absorbed)
+        )
+        self._file(self._entry_of[visit])
+
+    def move(self, corrected: Corrected) -> None:
+        """Follow corrected poses. Contacts that then lie together become one."""
+        moved = [visit for visit in dict.fromkeys([*self._entry_of, *self._open]) if visit.move(corrected)]
+        linked = [visit for visit in moved if visit in self._entry_of]
+        for visit in linked:
+            self._square_sides.setdefault(visit.segment, max(self._square_sides.values()))
+            self._file(self._entry_of[visit])
+        for visit in linked:
+            self._link(visit)
+
+    def changes(self) -> list[Contact]:
+        """Those that have changed since the last call."""
+        changed, self._changed = sorted(self._changed & self._entries.keys()), set()
+        return [_summed(self._entries[number]) for number in changed]
+
+    def _moment(self, frame: Frame, tracked: TrackedPose, step: int) -> Moment:
+        number, travel, before = 0, 0.0, self._latest
+        if before:
+            number, travel = before.number + 1, before.travel
+            if (
+                before.tracked.segment == tracked.segment
+            ):  # turning on the spot sweeps seabed, and drifts, too
+                ahead = Pose(frame.geometry.range_end * 0.7)
+                travel += math.dist(in_map(before.tracked, ahead), in_map(tracked, ahead))
+        self._latest = Moment(number, frame.time, tracked, step, travel)
+        return self._latest
+
+    def _link(self, visit: Visit) -> None:
+        """Give the visit a contact. Its place improves as it goes on, so a new one may yet join an old."""
+        own = self._entry_of.get(visit)
+        if own is None or visit is own.visits[0]:
+            older = (each for each in self._nearby(visit) if own is None or each.number < own.number)
+            gap, entry = min(
+                ((_gap(visit, each), each) for each in older), key=lambda pair: pair[0], default=(2, None)
+            )
+            if entry and gap <= 1:
+                self._join(visit, entry)
+            elif own is None:
+                self._start(visit)
+        self._file(self._entry_of[visit])
+
+    def _join(self, visit: Visit, entry: _Entry) -> None:
+        for rival in _rivals(visit, entry):  # it was the nearest then, but is another object
+            entry.visits.remove(rival)
+            self._start(rival)
+        joining = [visit]
+        if own := self._entry_of.get(visit):
+            joining = self._entries.pop(own.number).visits
+            entry.absorbed += [own.number, *own.absorbed]
+            self._unfile(own)
+        entry.visits += joining
+        self._entry_of.update(dict.fromkeys(joining, entry))
+
+    def _start(self, visit: Visit) -> None:
+        number = next(self._numbers)
+        self._entries[number] = self._entry_of[visit] = _Entry(number, [visit])
+        self._file(self._entry_of[visit])
+
+    def _file(self, entry: _Entry) -> None:
+        self._unfile(entry)
+        entry.square = self._square(entry.visits[-1])
+        self._squares[entry.square].append(entry)
+        self._changed.add(entry.number)
+
+    def _unfile(self, entry: _Entry) -> None:
+        if entry.square:
+            self._squares[entry.square].remove(entry)
+
+    def _square(self, visit: Visit) -> tuple[int, int, int]:
+        row, column = np.floor(visit.place / self._square_sides[visit.segment]).astype(int).tolist()
+        return visit.segment, row, column
+
+    def _nearby(self, visit: Visit) -> list[_Entry]:
+        segment, row, column = self._square(visit)
+        reach = math.ceil((GATE + _MOST_DRIFT) * visit.size / self._square_sides[segment])
+        squares = product([segment], *(range(middle - reach, middle + reach + 1) for middle in (row, column)))
+        return [entry for square in squares for entry in self._squares.get(square, ())]
+
+
+def _apart(ours: Visit, theirs: Visit) -> float:
+    """Their distance, as a share of the most that two visits to one object may have."""
+    size = max(ours.size, theirs.size)
+    travel = max(ours.first.travel - theirs.last.travel, theirs.first.travel - ours.last.travel, 0)
+    return math.dist(ours.place, theirs.place) / (GATE * size + min(_DRIFT * travel, _MOST_DRIFT * size))
+
+
+def _rivals(visit: Visit, entry: _Entry) -> list[Visit]:
+    """The contact's visits that were in view along with this one, and somewhere else."""
+    return [
+        other
+        for other in entry.visits[-_RECENT_VISITS:]
+        if other.overlaps(visit) and _apart(visit, other) > 1
+    ]
+
+
+def _gap(visit: Visit, entry: _Entry) -> float:
+    """At most 1 if the visit may be to this contact's object, and fits it better than any rival does."""
+    rivals = _rivals(visit, entry)
+    others = [other for other in entry.visits[-_RECENT_VISITS:] if other not in rivals]
+    if not others or entry.visits[0] in rivals:
+        return math.inf
+    own, *theirs = (min(_apart(each, other) for other in others) for each in (visit, *rivals))
+    return own if own < min(theirs, default=math.inf) else math.inf
+
+
+def _summed(entry: _Entry) -> Contact:
+    visits = entry.visits
+    weights, sightings = [visit.weight for visit in visits], sum(visit.sightings for visit in visits)
+    x, y, size = np.average([(*visit.place, visit.size) for visit in visits], 0, weights).round(3).tolist()
+    labels: Counter[str] = Counter()
+    for visit in visits:
+        labels.update(visit.labels)
+    return Contact(
+        id=entry.number,
+        segment=visits[0].segment,
+        x=x,
+        y=y,
+        size=size,
+        confidence=round(sum(visit.scores for visit in visits) / sightings, 3),
+        sightings=sightings,
+        first_time=min(visits, key=lambda visit: visit.first.number).first.time,
+        last_time=max(visits, key=lambda visit: visit.last.number).last.time,
+        label=labels.most_common(1)[0][0] if labels else None,
+        chip=cv2.imencode(".png", max(visits, key=lambda visit: visit.chip_weight).chip)[1].tobytes(),
+        absorbed=tuple(entry.absorbed),
+    )

@@ -1,0 +1,63 @@
+"""What one frame's proposals say of objects on the seabed, and the picture of each."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge.core.frame import Frame
+from edge.core.ground import Ground
+from edge.core.pose import Pose
+from edge.core.results import Proposal
+from edge.stages.fan import thinned
+
+CHIP_PX = 96
+_CHIP_SPAN = 1.8  # times the box's longer side, which leaves room for the shadow
+_SAME_OBJECT = 0.5  # the share of the smaller of two boxes that lies in the other
+_CUT_WEIGHT = 0.03
+
+
+class Sighting(NamedTuple):
+    proposal: Proposal
+    place: Pose  # on the seabed, in the sonar's frame
+    size: float  # the box's longer side
+    weight: float  # small where the fan's edge cuts the object, and so shifts and shrinks its box
+
+
+def sightings_in(frame: Frame, proposals: list[Proposal]) -> list[Sighting]:
+    """One for each object: a box on part of a better one, or around it, is left out."""
+    geometry, found = frame.geometry, []
+    for rank, proposal in enumerate(proposals):
+        if any(_shared(proposal, better) > _SAME_OBJECT for better in proposals[:rank]):
+            continue
+        length, width = _sides(proposal)
+        place = Pose(*Ground.under(frame).places(proposal.range, proposal.bearing).tolist())
+        along = min(proposal.range - geometry.range_start, geometry.range_end - proposal.range)
+        across = min(proposal.bearing - geometry.bearings[0], geometry.bearings[-1] - proposal.bearing)
+        whole = along > 0.55 * length and across * proposal.range > 0.55 * width
+        weight = max(proposal.score, 0.01) ** 2 * (1 if whole else _CUT_WEIGHT)
+        found.append(Sighting(proposal, place, max(length, width), weight))
+    return found
+
+
+def chip(frame: Frame, sighting: Sighting) -> np.ndarray:
+    """A square around the object, laid out like the fan image."""
+    span, proposal = _CHIP_SPAN * sighting.size, sighting.proposal
+    frame = thinned(frame, round(frame.geometry.sample_count * frame.geometry.range_step * CHIP_PX / span))
+    geometry, ticks = frame.geometry, np.linspace(span / 2, -span / 2, CHIP_PX)
+    x = (proposal.range * math.cos(proposal.bearing) + ticks)[:, None]
+    y = proposal.range * math.sin(proposal.bearing) + ticks
+    rows = (np.hypot(x, y) - geometry.range_start) / geometry.range_step
+    beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)), -9, -9)
+    return cv2.remap(frame.samples, beams.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
+
+
+def _sides(proposal: Proposal) -> tuple[float, float]:
+    return proposal.box[2] - proposal.box[0], proposal.box[3] - proposal.box[1]
+
+
+def _shared(ours: Proposal, theirs: Proposal) -> float:
+    sides = (min(ours.box[at + 2], theirs.box[at + 2]) - max(ours.box[at], theirs.box[at]) for at in (0, 1))
+    smaller = min(math.prod(_sides(ours)), math.prod(_sides(theirs)))
+    return math.prod(max(side, 0) for side in sides) / max(smaller, 1e-12)

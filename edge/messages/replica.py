@@ -1,0 +1,61 @@
+"""A subscriber's copy of the vehicle's map."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.core.results import Contact
+from edge.core.tiles import TILE, Raster, TileKey, decoded
+from edge.messages.messages import Chip, ContactUpdate, Result, Tile, Track
+
+
+class Replica:
+    """It starts afresh whenever `run` does."""
+
+    def __init__(self) -> None:
+        self.run: str | None = None
+        self.restarts = 0
+        self.tiles: dict[TileKey, Tile] = {}
+        self.contacts: dict[int, Contact] = {}
+        self.track: dict[int, Track] = {}
+        self._chips: dict[int, bytes] = {}
+
+    def update(self, message: Result) -> Result | None:
+        """Returns the message as a subscriber wants it: a contact and its chip as one."""
+        if message.run != self.run:
+            self.restarts += self.run is not None
+            self.run, self.tiles, self.contacts, self.track, self._chips = message.run, {}, {}, {}, {}
+        if isinstance(message, Tile):
+            key = TileKey(message.segment, message.row, message.column)
+            if message.blank:
+                self.tiles.pop(key, None)
+            else:
+                self.tiles[key] = message
+        elif isinstance(message, Track):
+            self.track[message.part] = message
+        elif isinstance(message, Chip):
+            self._chips[message.contact] = message.png
+            if not (known := self.contacts.get(message.contact)):
+                return None
+            return self.update(ContactUpdate(**message.stamp, contact=replace(known, chip=message.png)))
+        elif isinstance(message, ContactUpdate):
+            contact = message.contact
+            for number in contact.absorbed:
+                self.contacts.pop(number, None)
+            self.contacts[contact.id] = replace(
+                contact, chip=contact.chip or self._chips.get(contact.id, b"")
+            )
+            return replace(message, contact=self.contacts[contact.id])
+        return message
+
+    def picture(self, segment: int) -> Raster:
+        """A segment's whole mosaic. Raises KeyError if none of it has come."""
+        tiles = {key[1:]: tile for key, tile in self.tiles.items() if key.segment == segment}
+        if not tiles:
+            raise KeyError(f"no tile of segment {segment} has come")
+        first = np.min(list(tiles), axis=0)
+        image = np.zeros((np.ptp(list(tiles), axis=0) + 1) * TILE, np.uint8)
+        for place, tile in tiles.items():
+            top, left = (place - first) * TILE
+            image[top : top + TILE, left : left + TILE] = decoded(tile.png)
+        x, y = (-first * TILE * tile.metres_per_px).tolist()
+        return Raster(image, x, y, tile.metres_per_px)

@@ -1,0 +1,25 @@
+"""Sharing a stream of work between threads, with the results in order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+_AHEAD = 4  # items for each worker, so that none runs dry while the caller is slow
+
+
+def ordered_map(workers: Sequence[Callable[[Item], Outcome]], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Each worker has a thread of its own."""
+    waiting: deque[Future[Outcome]] = deque()
+    with ExitStack() as stack:
+        turns = cycle([(stack.enter_context(ThreadPoolExecutor(1)), worker) for worker in workers])
+        for item, (thread, worker) in zip(items, turns, strict=False):
+            waiting.append(thread.submit(worker, item))
+            if len(waiting) > _AHEAD * len(workers):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

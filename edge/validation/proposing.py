@@ -1,0 +1,91 @@
+"""A proposer is judged by whether it proposes what FP32 does."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from edge.core.boxes import pairwise_iou
+from edge.core.config import Settings
+from edge.core.frame import Frame
+from edge.engines import Backend
+from edge.engines.model import Model
+from edge.engines.roles import DENOISER
+from edge.stages.candidates import scaled_sizes
+from edge.stages.denoise import Denoiser
+from edge.stages.fan import FAN_SHAPE, fan_image
+from edge.stages.propose import Proposer
+from edge.validation.check import UNSOUND, CheckResult, ModelCheck
+from edge.validation.samples import Sample
+
+MIN_AGREEMENT = 0.97
+_SAME_BOX, _SAME_SCORE = 0.7, 0.05
+_ALWAYS = 3  # of a frame's best boxes are compared even under the threshold, so that no trial is empty
+
+
+class _Output(NamedTuple):
+    proposed: np.ndarray  # rows of score, left, top, right, bottom, class
+    candidates: np.ndarray  # the same, before the threshold and NMS
+    sound: bool
+
+
+class ProposerCheck(ModelCheck):
+    @staticmethod
+    def stage(backend: Backend, model: Model, settings: Settings) -> Proposer:
+        return Proposer(backend, model, settings.proposals)
+
+    def prepare(self, samples: list[Sample]) -> list[Frame]:
+        if self.fp32.description.sees_raw:
+            return [sample.frame for sample in samples]
+        denoise = Denoiser(self.cpu, DENOISER.reference(self.settings))
+        return [denoise(sample.frame) for sample in samples]
+
+    def step(self, stage: Proposer, item: Frame) -> np.ndarray:
+        return stage.select(stage.draw.from_host(item), self.settings.proposals)
+
+    def output(self, stage: Proposer, item: Frame) -> _Output:
+        unsound, given = stage.nans.frames, self.settings.proposals
+        best = stage.select(stage.draw.from_host(item), replace(given, threshold=0.0))
+        proposed = best[(best[:, 0] > given.threshold) | (np.arange(len(best)) < _ALWAYS)]
+        return _Output(proposed, stage.candidates().T, stage.nans.frames == unsound)
+
+    def compare(self, outputs: list[_Output]) -> CheckResult:
+        """Neighbouring boxes score nearly alike, so NMS may keep either. A proposal of one side therefore
+        agrees if the other has any such box that scores nearly as high.
+        """
+        if not all(output.sound for output in (*outputs, *self.expected)):
+            return UNSOUND
+        pairs = list(zip(outputs, self.expected, strict=True))
+        gaps = np.concatenate([self._shortfall(*sides) for pair in pairs for sides in (pair, pair[::-1])])
+        if not len(gaps):
+            return CheckResult(True, 0.0, "neither it nor FP32 puts any box in the fan")
+        share = float(np.mean(gaps <= _SAME_SCORE))
+        finding = (
+            f"{share:.1%} of proposals agree with FP32's; the mean shortfall in score is {gaps.mean():.4f}"
+        )
+        return CheckResult(share >= MIN_AGREEMENT, float(gaps.mean()), finding)
+
+    def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        description = self.fp32.description
+        for fan in map(fan_image, self.inputs):
+            for rows, columns in scaled_sizes(
+                description, self.settings.proposals.scales or description.scales
+            ):
+                yield (
+                    cv2.resize(fan.image, (columns, rows))[None],
+                    cv2.resize(fan.table.mask, (columns, rows)),
+                )
+
+    @property
+    def telling(self) -> bool:
+        return any((each.proposed[:, 0] > self.settings.proposals.threshold).any() for each in self.expected)
+
+    def _shortfall(self, ours: _Output, theirs: _Output) -> np.ndarray:
+        """By how much each of our proposals outscores their best box like it."""
+        proposed, candidates = ours.proposed, theirs.candidates
+        alike = pairwise_iou(proposed[:, 1:5], candidates[:, 1:5].clip(0, FAN_SHAPE[::-1] * 2)) >= _SAME_BOX
+        unseen = proposed[:, 0, None] <= self.settings.proposals.threshold  # so its label is never shown
+        alike &= unseen | (proposed[:, 5, None] == candidates[:, 5])
+        return (proposed[:, 0] - (alike * candidates[:, 0]).max(axis=1)).clip(min=0)

@@ -1,0 +1,149 @@
+"""Contacts, from made-up proposals whose true places are known."""
+
+import csv
+import math
+from dataclasses import replace
+from itertools import count
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edge.core.ground import Ground
+from edge.core.pose import Pose
+from edge.core.results import TrackedPose
+from edge.mapping.contacts.association import ContactAssociator
+from edge.outputs.contacts_file import write_contacts
+from edge.stages.propose import proposal
+
+# Out along y = 0, and back along y = 1, with objects between the lines in view from both.
+OUT = [Pose(x) for x in np.arange(-4, 12, 0.1)]
+BACK = [Pose(x, 1, math.pi) for x in np.arange(12, -4, -0.1)]
+
+
+@pytest.fixture(scope="module")
+def frame(pings):
+    return pings[0].frame
+
+
+def seen(frame, pose, place, score=0.9, size=0.4, label=None):
+    """An object's proposal, if it is in the fan."""
+    point = pose.inverse().apply(np.array(place, float))
+    slant, bearing = Ground.under(frame).looks(point)
+    x, y = slant * math.cos(bearing), slant * math.sin(bearing)
+    found = proposal(score, (x - size / 2, y - size / 2, x + size / 2, y + size / 2), None, label)
+    geometry = frame.geometry
+    return [found] * (
+        geometry.range_start < found.range < geometry.range_end and abs(found.bearing) < geometry.bearings[-1]
+    )
+
+
+def fly(frame, poses, proposals, estimate=lambda step, pose: TrackedPose(*pose, 0), contacts=None):
+    contacts = ContactAssociator(0.5, count(1)) if contacts is None else contacts
+    for step, pose in enumerate(poses):
+        contacts.add(replace(frame, time=step / 10), estimate(step, pose), step, proposals(step, pose))
+    return contacts
+
+
+def drifting(rate):
+    return lambda step, pose: TrackedPose(pose.x + rate * step, pose.y, pose.yaw, 0)
+
+
+def test_an_object_seen_on_two_lines_is_one_contact(frame):
+    def proposals(step, pose):
+        part, glint = seen(frame, pose, (4.05, 0.5), 0.8, 0.2), seen(frame, pose, (6, 0)) * (step % 20 == 0)
+        whole = seen(frame, pose, (4, 0.5), label="tire" if step % 4 else "can")
+        return whole + part * len(whole) + glint
+
+    (contact,) = fly(frame, OUT + BACK, proposals).changes()
+    steps = [step for step, pose in enumerate(OUT + BACK) if seen(frame, pose, (4, 0.5))]
+    assert (contact.id, contact.x, contact.y, contact.size, contact.confidence) == pytest.approx(
+        (1, 4, 0.5, 0.4, 0.9), abs=3e-3
+    )
+    assert (contact.sightings, contact.first_time, contact.last_time) == (
+        len(steps),
+        steps[0] / 10,
+        steps[-1] / 10,
+    )
+    assert contact.label == "tire"
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_each_object_is_one_contact_despite_drift_jitter_and_misses(frame, seed):
+    rng = np.random.default_rng(seed)
+    places = np.column_stack([np.arange(1, 8, 1.2), rng.uniform(0.35, 0.65, 6)])
+
+    def proposals(step, pose):
+        return [
+            each
+            for place in places
+            if rng.random() < 0.85
+            for each in seen(frame, pose, rng.normal(place, 0.02))
+        ]
+
+    contacts = fly(frame, OUT + BACK, proposals, drifting(rng.uniform(-8e-4, 8e-4))).changes()
+    np.testing.assert_allclose([(each.x, each.y) for each in contacts], places, atol=0.2)
+
+
+def test_neighbours_stay_apart_and_a_wrong_link_is_undone(frame):
+    """The second object, hidden on the way out, comes into view first on the way back."""
+
+    def proposals(step, pose):
+        return seen(frame, pose, (1, 0.5)) + seen(frame, pose, (1.4, 0.5)) * (step >= len(OUT))
+
+    first, second = fly(frame, OUT + BACK, proposals).changes()
+    assert (first.id, first.x, second.x) == pytest.approx((1, 1, 1.4), abs=2e-3)
+    assert first.sightings > 1.5 * second.sightings
+
+
+def test_what_hovers_about_the_threshold_is_no_contact_and_a_fish_is_one(frame):
+    def proposals(step, pose):
+        return seen(frame, pose, (2 + step * 0.05, 0)) + seen(frame, pose, (4, 0.8), score=0.55)
+
+    (fish,) = fly(frame, [Pose()] * 40, proposals).changes()
+    assert fish.sightings == 40
+
+
+def test_contacts_move_and_merge_when_poses_are_corrected(frame):
+    poses, lost = OUT + BACK, Pose(30, -7, 2)
+
+    def estimate(step, pose):
+        return TrackedPose(*pose, 0) if step < len(OUT) else TrackedPose(*lost @ pose, 1)
+
+    contacts = fly(frame, poses, lambda step, pose: seen(frame, pose, (4, 0.5)), estimate)
+    before = contacts.changes()
+    assert [(each.id, each.segment) for each in before] == [(1, 0), (2, 1)]
+    assert contacts.changes() == []
+    shift = Pose(1, 2, 0.3)
+    contacts.move(lambda step: TrackedPose(*shift @ poses[step], 0))
+    (after,) = contacts.changes()
+    assert (after.id, after.absorbed, after.sightings) == (1, (2,), sum(each.sightings for each in before))
+    assert (after.x, after.y) == pytest.approx(shift.apply(np.array([4, 0.5])), abs=2e-3)
+
+
+def test_the_chip_is_the_best_whole_view_with_port_to_the_left(frame):
+    contacts, middle = (
+        ContactAssociator(0.5, count(1)),
+        round((3 - frame.geometry.range_start) / frame.geometry.range_step),
+    )
+    for step, score in enumerate([0.7] * 5 + [0.9, 0.8]):
+        samples = np.full_like(frame.samples, round(score * 100))
+        samples[middle:, 64:] = 255  # beyond the object, to port
+        contacts.add(
+            replace(frame, samples=samples),
+            TrackedPose(0, 0, 0, 0),
+            step,
+            [proposal(score, (2.8, -0.2, 3.2, 0.2), None)],
+        )
+    chip = cv2.imdecode(np.frombuffer(contacts.changes()[0].chip, np.uint8), -1)
+    assert chip[[20, 20, 76, 76], [20, 76, 20, 76]].tolist() == [255, 90, 90, 90]
+
+
+def test_a_label_stays_text_in_a_spreadsheet(frame, tmp_path):
+    contacts = fly(frame, OUT, lambda step, pose: seen(frame, pose, (4, -0.2), label='=HYPERLINK("x"),é'))
+    write_contacts(contacts.changes(), tmp_path)
+    (row,) = csv.DictReader((tmp_path / "contacts.csv").read_text("utf-8").splitlines())
+    assert (row["label"], row["y"]) == ('\'=HYPERLINK("x"),é', "-0.200")
+    assert cv2.imread(str(tmp_path / row["chip"]), -1).shape == (96, 96)
