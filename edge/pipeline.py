@@ -84,7 +84,7 @@ class Pipeline:
         return "; ".join(f"{model} gave NaN on {count} frames" for model, count in counts if count) or None
 
     def perceive(self, frame: Frame, correction: MapCorrection = UNCORRECTED) -> Perception:
-        """Everything that is published at once. `correction` is the survey's latest correction of the track."""
+        """Everything that is published at once. `correction` is the survey's latest, of the track."""
         return self._perception(*self._seen_and_placed(frame, heat_map=False), correction)
 
     def perceive_each(

@@ -27,6 +27,7 @@ from edge.util import hardware
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
 _WINDOW_FRAMES = 6
 
 
@@ -70,7 +71,7 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
 def _begin(part: str, parts: set[str]) -> bool:
     """A progress bar would be drawn by a thread of the very process that takes the times."""
     if part in parts:
-        logging.warning("timing %s", PARTS[part])
+        _log.info("timing %s", PARTS[part])
     return part in parts
 
 
@@ -88,7 +89,7 @@ def _left_out(clip: Clip, settings: Settings, parts: set[str], asked: list[str] 
 
 
 def _race_loops(figures: Figures, clip: Clip, settings: Settings, seconds: float, parts: set[str]) -> None:
-    logging.warning("starting. The first start is slow, as it compiles the kernels")
+    _log.info("starting. The first start is slow, as it compiles the kernels")
     with StackUnderTest(OURS, clip, settings) as first:
         first.boot()  # not timed: it may compile kernels and build engines, which no later start does
     with ExitStack() as stack:

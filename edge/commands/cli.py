@@ -10,7 +10,9 @@ from importlib.metadata import entry_points
 
 from edge import __version__
 from edge.util.errors import UserError
+from edge.util.log import configure_logging
 
+_log = logging.getLogger(__name__)
 _LIBRARY_DEFAULTS = {
     # On images this small, these thread pools only fight the engines for cores.
     "OPENCV_FOR_THREADS_NUM": "1",
@@ -35,7 +37,7 @@ def parsed(arguments: list[str] | None) -> Namespace:
 
 def main(arguments: list[str] | None = None) -> int:
     options = parsed(arguments)
-    logging.basicConfig(format="aris-edge: %(message)s")
+    configure_logging()
     for name, value in _LIBRARY_DEFAULTS.items():
         os.environ.setdefault(name, value)
     os.environ["PROJ_NETWORK"] = "OFF"  # when on, PROJ may download grids
@@ -47,7 +49,7 @@ def main(arguments: list[str] | None = None) -> int:
     except BrokenPipeError:  # the reader has what it wanted, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except sqlite3.OperationalError as error:
-        logging.error("error: cannot keep the survey file: %s", error)
+        _log.error("cannot keep the survey file: %s", error)
         return 1
     except (UserError, OSError) as error:
         cause = (
@@ -55,6 +57,6 @@ def main(arguments: list[str] | None = None) -> int:
             if isinstance(error, OSError) and error.filename
             else str(error)
         )
-        logging.error("error: %s", " ".join(cause.splitlines()))
+        _log.error("%s", " ".join(cause.splitlines()))
         return 1
     return 0

@@ -19,6 +19,8 @@ from edge.commands.options import (
     settings_from,
 )
 
+_log = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -45,7 +47,7 @@ def main(options: Namespace) -> None:
     for path in (recording, *truth_paths(recording)):
         check_output_file(path, options.overwrite)
     with Launcher() as launcher:
-        logging.warning("starting. The first start is slow, as it compiles the kernels")
+        _log.info("starting. The first start is slow, as it compiles the kernels")
         run = launcher.start_run(
             f"--out={out}", "--overwrite", *settings_arguments(options, "proposals", "engine")
         )

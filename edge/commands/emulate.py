@@ -10,6 +10,8 @@ from edge.commands.options import add_settings, positive, settings_from
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
 
+_log = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -69,7 +71,7 @@ def main(options: Namespace) -> None:
         options.celsius,
     )
     with Stop() as stop, closing(Emulator(sonar, scene)) as emulator:
-        logging.warning("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
+        _log.info("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
         emulator.serve(stop)
     show_table(
         "EmulatedSonar",

@@ -8,6 +8,8 @@ from contextlib import closing
 from edge.commands.options import add_endpoint, add_settings, settings_from
 from edge.util.stopping import Stop
 
+_log = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_endpoint(parser, "--results", "publish", "where `run` publishes (default: tcp://127.0.0.1:5601)")
@@ -41,6 +43,6 @@ def main(options: Namespace) -> None:
         closing(SonarListener(stream.frames, key)) as sonar,
     ):
         access = "with a key" if key else "with no key" + ", and so no controls" * (not obeys)
-        logging.warning("ready: results from %s, clients on %s, %s", stream.publish, stream.gateway, access)
+        _log.info("ready: results from %s, clients on %s, %s", stream.publish, stream.gateway, access)
         (notifier := SystemdNotifier()).ready()
         Gateway(results, sonar, clients, obeys).serve(stop, notifier)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from edge.messages.messages import Health, Proposals, Result, Status, Tile
 
+_log = logging.getLogger(__name__)
 STALE_AFTER = 2.0
 _SHOWN_PROPOSALS = 5
 
@@ -29,7 +30,7 @@ class Monitor:
             self._heard, self._warned = time.monotonic(), False
         elif not self._warned and not self.stopped and self._silence():
             self._warned = True
-            logging.warning("no data from %s", self._endpoint)
+            _log.warning("no data from %s", self._endpoint)
         if isinstance(message, Status):
             self._restarts += self._status is not None and self._status.run != message.run
             self._status = message

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from edge.outputs.folder import OutputFolder
     from edge.outputs.run_info import RunInfo
 
+_log = logging.getLogger(__name__)
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_endpoint(parser, "--frames", "frames", "to connect to for frames (default: tcp://127.0.0.1:5600)")
@@ -65,7 +67,7 @@ def main(options: Namespace) -> None:
         results = stack.enter_context(publisher(stream.publish, stream.open_to_network, zmq.XPUB, key))
         # Only this user can reach into it, so only this user's gateway can give orders.
         private = Path(stack.enter_context(TemporaryDirectory(prefix="aris-edge-")))
-        requests = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
+        requests = stack.enter_context(bound(f"ipc://{private}/controls", False, zmq.ROUTER, None))
         map_client = stack.enter_context(closing(MapClient(private)))  # it starts up while the engines do
         pipeline = Pipeline(stack.enter_context(closing(open_backend(settings.engine))), settings)
         warm_up_pictures(pipeline)
@@ -93,7 +95,7 @@ def main(options: Namespace) -> None:
         stop = stack.enter_context(Stop())
         # Subscribing only now tells the sender that frames can be kept up with.
         inbox = Inbox(stack.enter_context(subscriber(stream.frames, key=key)))
-        logging.warning(
+        _log.info(
             "ready: frames from %s, results on %s, %s", stream.frames, stream.publish, pipeline.backend.name
         )
         loop = Loop(

@@ -41,7 +41,7 @@ def main(options: Namespace) -> None:
         stop = stack.enter_context(Stop())
         out = stack.enter_context(publisher(stream.frames, stream.open_to_network, key=read_key(stream.key)))
         private = stack.enter_context(TemporaryDirectory(prefix="aris-edge-"))
-        control_socket = stack.enter_context(bound(f"ipc://{private}/desk", False, zmq.ROUTER, None))
+        control_socket = stack.enter_context(bound(f"ipc://{private}/controls", False, zmq.ROUTER, None))
         recorder = (
             stack.enter_context(closing(Recorder(settings.recording))) if settings.recording.enabled else None
         )

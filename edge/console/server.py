@@ -43,7 +43,7 @@ class _Order(msgspec.Struct, forbid_unknown_fields=True):
 def serving(state: ConsoleState, port: int) -> Iterator[str]:
     """Yields the page's address."""
     try:
-        server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"board": state}))
+        server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"state": state}))
     except OSError as error:
         raise UserError(f"cannot serve on port {port}: {error.strerror}. Give another --port") from None
     with server:

@@ -17,6 +17,7 @@ from edge.engines.model import Model, Precision
 from edge.util import hardware
 from edge.util.errors import UserError
 
+_log = logging.getLogger(__name__)
 CAPACITY = MAX_SAMPLES * max(BEAM_COUNTS)  # the most samples in a frame, and candidates from a proposer
 _MOST_AT_ONCE = 4  # frames. The tracker, which takes them in turn, keeps up with no more.
 _NO_GPU = "cannot use the GPU: {}. `aris-edge doctor` names the fix. To run on the CPU, give --backend cpu"
@@ -119,5 +120,5 @@ def open_backend(settings: EngineSettings) -> Backend:
     backend = CpuBackend(settings.threads)
     if hardware.hints_at_gpu():
         backend.name += f", not the GPU, as {obstacle}"
-        logging.warning("warning: running %s. `aris-edge doctor` names the fix", backend.name)
+        _log.warning("running %s. `aris-edge doctor` names the fix", backend.name)
     return backend

@@ -22,6 +22,8 @@ from edge.kernels.cuda import CudaKernels
 from edge.kernels.examples import Sent, disagreeing
 from edge.util.errors import UserError
 
+_log = logging.getLogger(__name__)
+
 
 class GpuEngine:
     workers, any_height = 1, False
@@ -85,7 +87,7 @@ class GpuBackend:
         plan = read_cached(name)
         built = self._runtime.deserialize_cuda_engine(plan) if plan else None
         if plan is None or built is None:
-            logging.warning("building a TensorRT engine for %s, at %d × %d", model, *shape)
+            _log.info("building a TensorRT engine for %s, at %d × %d", model, *shape)
             plan = build_plan(graph, model.description.precision, model.name)
             built = self._runtime.deserialize_cuda_engine(plan)
             if built is None:

@@ -11,6 +11,7 @@ from edge.core.frame import Frame
 from edge.messages.messages import FRAME_TOPICS, End, SonarFrame, SonarStatus, decode
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
 _MAX_DRAIN = 0.05  # seconds, so that a flood cannot keep the loop from its work
 
 
@@ -73,9 +74,7 @@ class Inbox:
         except ValueError as reason:
             self.malformed += 1
             if self.malformed == 1:
-                logging.warning(
-                    "warning: ignored a message: %s. More are only counted", printable(str(reason)[:200])
-                )
+                _log.warning("ignored a message: %s. More are only counted", printable(str(reason)[:200]))
             return None
         if isinstance(message, SonarStatus):
             self.sonar, self.sonar_heard = message, time.monotonic()

@@ -22,6 +22,7 @@ from edge.util.stopping import Stop
 from edge.util.terminal import printable
 from edge.util.timing import p50_p99_ms
 
+_log = logging.getLogger(__name__)
 _POLL = 0.1
 _STATUS_PERIOD = 0.5
 _SILENCE = 2.0  # without a frame for this long, the status says "waiting"
@@ -131,7 +132,7 @@ class Loop:
                 self._folder.add(result)
         except OSError as error:  # a full disk must not blind the vehicle
             self._disk_fault = f"frames.jsonl stops before frame {result.index}: {error.strerror}"
-            logging.warning("warning: %s", self._disk_fault)
+            _log.warning("%s", self._disk_fault)
 
     def _state(self) -> State:
         if not self._frame_times or time.monotonic() - self._frame_times[-1] > _SILENCE:

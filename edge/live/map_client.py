@@ -23,6 +23,7 @@ from edge.outputs.run_info import RunInfo
 from edge.util.errors import UserError
 from edge.util.timing import Timings
 
+_log = logging.getLogger(__name__)
 _BEHIND = 45  # waiting frames at which their samples are shed
 # Seconds of silence that count as a hang. They double with each in a row, in case the map is only starved.
 _PATIENCE, _MOST_PATIENCE, _START_PATIENCE = 5.0, 20.0, 40.0
@@ -189,7 +190,7 @@ class MapClient:
 
     def _fail(self, cause: str) -> None:
         self.fault = f"the mosaic and contacts have stopped: {cause}"
-        logging.warning("warning: %s", self.fault)
+        _log.warning("%s", self.fault)
         self.failures.append(cause)
         self._end_process()
         self._next_start = time.monotonic() + min(2**self._in_a_row - 1, _LONGEST_PAUSE)
@@ -218,7 +219,7 @@ class MapClient:
         if self._fruitless > 2:  # one of these frames may be what it dies of
             self._unsaved.give_up()
         self.fault, self._reopening, self._since = None, None, time.monotonic()
-        logging.warning("the mosaic and contacts carry on")
+        _log.info("the mosaic and contacts carry on")
         self._order("carry_on", self._unsaved.last_saved, self.map_status.joined)
         self._order("adjust", self._adjusted)
         if self._stamp:

@@ -69,7 +69,7 @@ class SonarStatus(Message, frozen=True, kw_only=True):
     foreign: Count  # packets
     recording: Name | None  # the file being written
     unrecorded: Count
-    control_socket: Name
+    control_socket: Name = msgspec.field(name="desk")  # the path of the one where it takes requests
     wants_control: bool = False  # whether it has control, or will take it as soon as the sonar is free
     stream: Name = ""  # of its frames
 
@@ -222,7 +222,7 @@ class Status(Result, frozen=True, kw_only=True):
     fault: str | None = None
     map_restarts: int = 0  # how often the map's process has died or hung
     survey: str = ""  # for the gateway: where the survey file is, where the loop takes requests, and frames
-    control_socket: str = ""
+    control_socket: str = msgspec.field(default="", name="desk")
     frames_from: str = ""
 
 

@@ -12,6 +12,7 @@ from edge.util.boot import boot_id, kept_time_since
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
 _SAME_DIVE = 600  # seconds since the survey was last written
 _COARSEST_TIME = 2  # seconds, to which a FAT disk rounds a file's
 
@@ -28,7 +29,7 @@ def take_up_dive(dives: Path, keep_in: Callable[[Path | None], None]) -> list[st
             return faults
         except Exception as error:
             faults.append(printable(f"results cannot be kept in {folder}: {error}"))
-            logging.warning("warning: %s", faults[-1])
+            _log.warning("%s", faults[-1])
     keep_in(None)
     return faults
 

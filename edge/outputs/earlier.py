@@ -16,6 +16,7 @@ from edge.outputs.ownership import UNNUMBERED, made_files
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
 RUN, FRAMES, DENOISED, HEAT = "run.json", "frames.jsonl", "denoised.aris", "heat"
 _SURVEY_FILES = NAME, f"{NAME}-wal", f"{NAME}-shm"
 _SET_ASIDE = "reviewed"
@@ -60,7 +61,7 @@ def make_room(folder: Path, overwrite: bool) -> Path | None:
     for path in files:
         (moved := aside / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
         path.rename(moved)
-    logging.warning("the earlier survey, with its review, is set aside in %s", printable(str(aside)))
+    _log.info("the earlier survey, with its review, is set aside in %s", printable(str(aside)))
     return aside
 
 

@@ -13,6 +13,7 @@ from edge.mapping.database import WRITTEN, Database
 from edge.outputs.contacts_file import CHIPS
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
 UNNUMBERED = "trajectory.tum", "mosaic.png", "mosaic.tif", "contacts.csv", "contacts.geojson", "report.html"
 _CHUNK = 1 << 20
 # As 0.3.0 wrote it. A spreadsheet that saves it again changes the header, the decimals or the line ends.
@@ -66,9 +67,7 @@ def make_way(path: Path) -> None:
     if path.exists():
         stems = (f"{path.stem}.yours-{number}".removesuffix("-1") for number in count(1))
         path.rename(free := next(each for stem in stems if not (each := path.with_stem(stem)).exists()))
-        logging.warning(
-            "warning: %s was not as aris-edge wrote it, so it is kept as %s", printable(str(path)), free.name
-        )
+        _log.warning("%s was not as aris-edge wrote it, so it is kept as %s", printable(str(path)), free.name)
 
 
 def _made_without_note(folder: Path, survey: Database) -> list[Path]:

@@ -16,6 +16,8 @@ from edge.sonar.link import SonarLink
 from edge.util.atomic import write_atomically
 from edge.util.boot import boot_id
 
+_log = logging.getLogger(__name__)
+
 
 class _Stored(msgspec.Struct):
     format: Literal[1]
@@ -44,7 +46,7 @@ class Overrides:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, msgspec.json.encode(_Stored(1, boot_id(), self._control)))
         except OSError as error:  # a full disk must not keep the operator from the sonar
-            logging.warning("warning: the sonar's new settings would not outlast a crash: %s", error.strerror)
+            _log.warning("the sonar's new settings would not outlast a crash: %s", error.strerror)
         return None
 
     def forget(self) -> None:

@@ -19,6 +19,7 @@ from edge.stream.sender import frame_message
 from edge.util.sd_notify import SystemdNotifier
 from edge.util.stopping import Stop
 
+_log = logging.getLogger(__name__)
 _POLL, _STATUS_PERIOD = 0.1, 0.5
 
 
@@ -61,7 +62,7 @@ class SonarService:
                 next_status = time.monotonic() + _STATUS_PERIOD
                 self._out.send_multipart(encode(status := self.status()))
                 if (words := "; ".join([status.state, *status.notes])) != self._said:
-                    logging.warning("%s", words)
+                    _log.info("%s", words)
                 self._said = words
                 notifier.progress(words)
         self._overrides.forget()

@@ -12,6 +12,8 @@ from edge.sources.source import Source
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
+_log = logging.getLogger(__name__)
+
 
 def open_source(path: Path, settings: PictureSettings) -> Source:
     """The source for `path`, or a UserError that says why it is none."""
@@ -20,7 +22,7 @@ def open_source(path: Path, settings: PictureSettings) -> Source:
             file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "." for file in path.iterdir()
         )
         if has_images and recordings_in(path):
-            logging.warning("warning: %s holds recordings too, which are left out", printable(str(path)))
+            _log.warning("%s holds recordings too, which are left out", printable(str(path)))
         return Recordings(path) if recordings_in(path) and not has_images else Images(path, settings)
     if not path.is_file():
         raise UserError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")

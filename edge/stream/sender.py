@@ -16,6 +16,7 @@ from edge.stream.keys import read_key
 from edge.stream.sockets import publisher
 from edge.util.stopping import Stop
 
+_log = logging.getLogger(__name__)
 _CATCHING_UP = 0.2
 MAX_PAUSE = 5.0  # a longer gap between frames is a stopped recorder or a stepped clock, and is not replayed
 
@@ -64,5 +65,5 @@ def _await_subscriber(socket: zmq.Socket, endpoint: str, stop: Stop) -> None:
         if socket.poll(100) and b"\1frame".startswith(socket.recv() or b"\0"):
             return
         if time.monotonic() > complaint:
-            logging.warning("waiting for `aris-edge run` to subscribe on %s", endpoint)
+            _log.info("waiting for `aris-edge run` to subscribe on %s", endpoint)
             complaint = math.inf

@@ -13,6 +13,7 @@ from edge.messages.messages import Result, Stamp
 from edge.tether.journal import changes
 from edge.util.errors import UserError
 
+_log = logging.getLogger(__name__)
 _RETRY, _SHOWN = 0.5, 3.0  # seconds after an error: until that topic is read again, and that it is a fault
 
 
@@ -51,4 +52,4 @@ class SurveyReader:
         is_news, self._error, self._failed[topic] = not self.fault, error, time.monotonic()
         self.close()
         if is_news:
-            logging.warning("warning: %s", self.fault)
+            _log.warning("%s", self.fault)

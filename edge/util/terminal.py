@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from edge.core.frame import Frame
     from edge.sources.source import Source
 
+_log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 _LOG_PERIOD = 5.0
 _LIVE_PERIOD = 0.25
@@ -33,7 +34,7 @@ def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Ite
     logged = time.monotonic()
     for done, item in enumerate(items):
         if time.monotonic() - logged > _LOG_PERIOD:
-            logging.warning("%s: %d of %s", label, done, total or "?")
+            _log.info("%s: %d of %s", label, done, total or "?")
             logged = time.monotonic()
         yield item
 
@@ -41,7 +42,7 @@ def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Ite
 def read_with_progress(source: "Source") -> Iterator["Frame"]:
     yield from with_progress(source, source.expected_frames, source.name)
     for warning in source.warnings:
-        logging.warning("warning: %s", printable(warning))
+        _log.warning("%s", printable(warning))
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from edge.validation.matching import MatcherCheck
 from edge.validation.proposing import ProposerCheck
 from edge.validation.samples import Samples, simulated_samples
 
+_log = logging.getLogger(__name__)
 CHECKS: dict[Role, type[ModelCheck]] = {
     DENOISER: DenoiserCheck,
     PROPOSER: ProposerCheck,
@@ -109,7 +110,7 @@ def ready_stage(backend: Backend, role: Role, settings: Settings) -> Any:
         return stage_in(own if own in backend.precisions else "fp32")
     if stage := record and judged_stage(record):
         return stage
-    logging.warning("checking the engines of %s on simulated frames, once. This can take minutes", model.name)
+    _log.info("checking the engines of %s on simulated frames, once. This can take minutes", model.name)
     record = validate(backend, model, simulated_samples(START_UP_FRAMES), settings)
     if stage := judged_stage(record):
         return stage

@@ -154,10 +154,8 @@ def test_the_demo_ends_in_a_report_marked_as_simulated(tmp_path):
 
 def test_a_map_that_falls_behind_sheds_samples_but_keeps_the_track(start, pings, tmp_path):
     frames, results = free_endpoint(), free_endpoint()
-    launch = "import sys, edge.commands.cli, edge.live.map_client as charting\n"  # so that it is never taken for hung
-    launch += (
-        "charting._PATIENCE = charting._MOST_PATIENCE = 999; sys.exit(edge.commands.cli.main(sys.argv[1:]))"
-    )
+    launch = "import sys, edge.commands.cli, edge.live.map_client as client\n"  # it is never taken for hung
+    launch += "client._PATIENCE = client._MOST_PATIENCE = 999; sys.exit(edge.commands.cli.main(sys.argv[1:]))"
     endpoints = "--frames", frames, "--publish", results
     run = start("run", *endpoints, "--out", tmp_path, command=[sys.executable, "-c", launch])
     with publisher(frames, False, zmq.XPUB) as out, Client(results) as client:
