@@ -171,7 +171,7 @@ def _show(path: Path | None, title: str, tables: list["Table"], trials: dict[str
 
 
 def _show_recall(options: Namespace, settings: "Settings") -> dict[str, object]:
-    from bench.scoring.curves import curves_svg
+    from bench.parts.curves import curves_svg
     from bench.scoring.labelled import score_proposer
     from edge.util.terminal import show_table
     from export.labels import LabelledImages

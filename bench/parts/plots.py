@@ -1,56 +1,47 @@
-"""Line plots, as SVG."""
+"""The geometry of line plots, which templates/plot.svg draws."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-MARGIN = 62
+MARGIN = 62  # room for the labels
 
 
 class Axis(NamedTuple):
+    """One side of a plot: its labels, and where a value lies along it."""
+
     title: str
     ticks: Sequence[float]
     share: Callable[[float], float]  # of its length
 
 
 class Line(NamedTuple):
+    """One series of a plot."""
+
+    name: str
     colour: str
     xs: Sequence[float]
     ys: Sequence[float]
 
 
-def panel(across: Axis, up: Axis, lines: Sequence[Line], width: int, height: int) -> str:
-    """Its labels lie within `MARGIN` to the left and below."""
+class Plot(NamedTuple):
+    """Lines on two axes, placed in the pixels of an SVG picture."""
 
-    def x(value: float) -> int:
-        return round(across.share(value) * width)
+    across: Axis
+    up: Axis
+    lines: Sequence[Line]
+    width: int
+    height: int = 220
 
-    def y(value: float) -> str:
-        return f"{(1 - up.share(value)) * height:.1f}"
+    def x(self, value: float) -> int:
+        return round(self.across.share(value) * self.width)
 
-    grid = "".join(
-        [
-            *(f"M{x(tick)} 0V{height}" for tick in across.ticks),
-            *(f"M0 {y(tick)}H{width}" for tick in up.ticks),
-        ]
-    )
-    parts = [
-        f'<path d="{grid}" stroke="#ddd"/>',
-        *(
-            f'<text x="{x(tick)}" y="{height + 16}" text-anchor="middle">{tick:g}</text>'
-            for tick in across.ticks
-        ),
-        *(f'<text x="-5" y="{y(tick)}" dy="4" text-anchor="end">{tick:g}</text>' for tick in up.ticks),
-        f'<text x="{width / 2}" y="{height + 36}" text-anchor="middle">{across.title}</text>',
-        f'<text transform="translate(-42 {height / 2}) rotate(-90)" text-anchor="middle">{up.title}</text>',
-    ]
-    for colour, xs, ys in lines:
+    def y(self, value: float) -> str:
+        return f"{(1 - self.up.share(value)) * self.height:.1f}"
+
+    def points(self, line: Line) -> str:
+        """However many points share a column of pixels, its extremes are drawn, in their order."""
         columns: dict[int, list[float]] = {}
-        for a, b in zip(xs, ys, strict=True):
-            columns.setdefault(x(a), []).append(b)
-        # However many points share a column of pixels, its extremes are drawn, in their order.
-        extremes = (
-            (at, b) for at, each in columns.items() for b in sorted({min(each), max(each)}, key=each.index)
-        )
-        points = " ".join(f"{at},{y(b)}" for at, b in extremes)
-        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
-    return "".join(parts)
+        for x, y in zip(line.xs, line.ys, strict=True):
+            columns.setdefault(self.x(x), []).append(y)
+        extremes = ((x, y) for x, ys in columns.items() for y in sorted({min(ys), max(ys)}, key=ys.index))
+        return " ".join(f"{x},{self.y(y)}" for x, y in extremes)
