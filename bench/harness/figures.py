@@ -16,7 +16,7 @@ MAX_FILE_BYTES = 200 << 20
 class Spread(msgspec.Struct):
     count: int
     p50_ms: float
-    p95_ms: float | None
+    p95_ms: float
     p99_ms: float
     worst_ms: float
     each_ms: list[float] = []  # frame by frame
@@ -113,41 +113,12 @@ def read_figures(path: Path) -> Figures:
             raise UserError(f"{path} is in format {version}, which needs a newer aris-edge")
         if "recall" in stored:
             raise UserError(f"{path} holds recall, and only files of latency can be compared")
-        return _from_first(stored) if version == 1 else msgspec.convert(stored, Figures)
+        if version < FORMAT:
+            raise UserError(f"{path} is in format {version}, from before aris-edge 0.3.0: measure it again")
+        return msgspec.convert(stored, Figures)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise UserError(f"{path} is not from `aris-edge bench --out`: {error}") from None
 
 
 class _Versioned(msgspec.Struct):
     format: int
-
-
-class _FirstLoop(msgspec.Struct):
-    backend: str
-    frames: int
-    dropped: int
-    rate: float
-    p50_ms: float
-    p99_ms: float
-    worst_ms: float
-    precisions: dict[str, str] = {}
-
-
-class _First(msgspec.Struct):
-    setup: dict[str, str]
-    loop: _FirstLoop
-
-
-def _from_first(stored: object) -> Figures:
-    """Format 1 timed the stock stack without tracking or sockets, so only its loop can be compared."""
-    first = msgspec.convert(stored, _First)
-    loop = first.loop
-    trial = Trial(
-        backend=loop.backend,
-        precisions=loop.precisions,
-        rate=loop.rate,
-        sent=loop.frames + loop.dropped,
-        dropped=loop.dropped,
-        latency={"proposals": Spread(loop.frames, loop.p50_ms, None, loop.p99_ms, loop.worst_ms)},
-    )
-    return Figures(setup=first.setup, trials={OURS: trial})

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -151,7 +150,8 @@ def test_a_boards_power_and_throttling_are_read_and_flagged(tmp_path, monkeypatc
 def test_two_files_are_compared_and_their_text_stays_text(tmp_path):
     after = Figures(setup={"Input": "<script>[bold]"}, trials={OURS: trial_of([11.39] * 3)})
     (tmp_path / "after.json").write_text(as_json(after).decode(), "utf-16")  # as PowerShell would save it
-    before, page = Path(__file__).with_name("figures-format-1.json"), tmp_path / "page.html"
+    before, page = tmp_path / "before.json", tmp_path / "page.html"
+    before.write_bytes(as_json(Figures(setup={}, trials={OURS: trial_of([22.78] * 3)})))
     printed = " ".join(
         in_process("bench", "--compare", before, tmp_path / "after.json", "--page", page).split()
     )
@@ -165,7 +165,8 @@ def test_two_files_are_compared_and_their_text_stays_text(tmp_path):
     [
         ("", "is not from"),
         ("[]", "is not from"),
-        ('{"format": 1}', "setup"),
+        ('{"format": 2}', "setup"),
+        ('{"format": 1, "setup": {}, "loop": {}}', "format 1, from before aris-edge 0.3.0"),
         ('{"format": 2, "setup": {}, "trials": {"a": {}}}', "trials"),
         ('{"format": 2, "setup": {}, "sustained_hz": {"a": NaN}}', "NaN"),
         ('{"format": 2, "recall": {}}', "holds recall"),
