@@ -41,7 +41,8 @@ class RoundedConv(nn.Conv2d):
         with torch.no_grad():
             level_noise = _rounding(levels[:1], levels[:4].amax((0, 2, 3), keepdim=True) * 2)
             weight_noise = _rounding(self.weight, self.weight.abs().amax((1, 2, 3), keepdim=True) * 1.5)
-        return self._conv_forward(levels + level_noise, self.weight + weight_noise, self.bias)
+        levels, weights = levels + level_noise, self.weight + weight_noise
+        return nn.functional.conv2d(levels, weights, self.bias, self.stride, self.padding, self.dilation)
 
 
 def _rounding(like: Tensor, peaks: Tensor) -> Tensor:
