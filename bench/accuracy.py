@@ -1,17 +1,15 @@
 """Denoising and registration on the watertank runs: `python -m bench.accuracy FOLDER [--split train]`."""
 
 from argparse import ArgumentParser
-from contextlib import closing
 from pathlib import Path
 
+from bench.harness.stages import open_stages, parse_with_settings
 from bench.scoring.denoising import show_denoising
 from bench.scoring.registration import show_registration
 from bench.scoring.runs import read_runs
-from edge.commands.options import add_settings, settings_from
-from edge.engines import open_backend
 from edge.engines.roles import DENOISER, MATCHER
-from edge.validation.choice import ready_stage
 from export.labels import LabelledImages
+from export.script import run_script
 
 
 def main() -> None:
@@ -19,18 +17,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds recordings/, and the labelled images")
     parser.add_argument("--split", choices=("train", "test"), default="test")
     parser.add_argument("--only", choices=("denoising", "registration"))
-    add_settings(parser, "engine")
-    options = parser.parse_args()
-    settings, runs = settings_from(options), read_runs(options.folder, options.split)
-    with closing(open_backend(settings.engine)) as backend:
-        denoise, matcher = (ready_stage(backend, role, settings) for role in (DENOISER, MATCHER))
+    options, settings = parse_with_settings(parser)
+    runs = read_runs(options.folder, options.split)
+    with open_stages(settings, DENOISER, MATCHER) as (denoise, matcher):
         if options.only != "registration":
             show_denoising(list(runs.values()), denoise)
         if options.only != "denoising":
-            show_registration(
-                runs, list(LabelledImages(options.folder / f"{options.split}.json")), denoise, matcher
-            )
+            images = list(LabelledImages(options.folder / f"{options.split}.json"))
+            show_registration(runs, images, denoise, matcher)
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

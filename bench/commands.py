@@ -21,6 +21,7 @@ from edge.simulator.dive import Dive
 from edge.simulator.files import write_dive
 from edge.stream.sockets import publisher
 from edge.util.terminal import show_table
+from export.script import run_script
 
 _SHORT, _LONG, _HUGE_BYTES, _BURST = 150, 1500, 10**10, 900
 
@@ -121,4 +122,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -12,6 +12,7 @@ import numpy as np
 from edge.core.pose import Pose
 from edge.simulator.files import truth_paths
 from edge.util.terminal import show_table
+from export.script import run_script
 
 _REACH = 0.45  # metres from an object, where none lies within 1 m of another
 
@@ -62,4 +63,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

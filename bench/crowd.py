@@ -6,11 +6,13 @@ import time
 from argparse import ArgumentParser
 from contextlib import ExitStack
 
-from bench.harness.vehicle import Vehicle, plain_clip
-from bench.soak import usage
+from bench.harness.clip import plain_clip
+from bench.harness.processes import usage
+from bench.harness.vehicle import Vehicle
 from edge.client import Client, Proposals
 from edge.util.terminal import show_table
 from edge.util.timing import p50_p99_ms
+from export.script import run_script
 
 _SPELL = 6.0  # seconds. The loop is alone and crowded by turns, so that both meet the same machine and map.
 _TOPICS = ("proposals", "status", "contacts", "track", "mosaic", "preview")
@@ -65,4 +67,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

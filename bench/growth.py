@@ -5,19 +5,18 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bench.survey import RELIEF, ROCKING_DEG
-from edge.commands.options import add_settings, settings_from
+from bench.harness.clip import rough_survey
+from bench.harness.stages import parse_with_settings
 from edge.engines import open_backend
 from edge.mapping.survey import Survey
 from edge.pipeline import Pipeline
-from edge.simulator.survey import survey_dive
 from edge.util.terminal import show_table, with_progress
 from edge.util.timing import p50_p99_ms
+from export.script import run_script
 
 _DRAWN_EVERY = 8  # frames, about as in `run`
 
@@ -26,12 +25,8 @@ def main() -> None:
     """For the last tenth, a fresh survey takes turns with the long one, so both meet the same machine."""
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, default=510, help="(default: 510, which makes 1 km)")
-    add_settings(parser, "engine")
-    options = parser.parse_args()
-    settings, dive = (
-        settings_from(options),
-        replace(survey_dive(options.objects, 51, ROCKING_DEG), relief=RELIEF),
-    )
+    options, settings = parse_with_settings(parser)
+    dive = rough_survey(options.objects, 51)
     with closing(open_backend(settings.engine)) as backend, tempfile.TemporaryDirectory() as folder:
         names = ("Long", "A tenth as long")
         runs = {name: (Pipeline(backend, settings), Survey(Path(folder) / name, 0.5)) for name in names}
@@ -66,4 +61,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from bench.harness.vehicle import Vehicle, plain_clip
-from bench.soak import map_process
+from bench.harness.clip import plain_clip
+from bench.harness.processes import map_process
+from bench.harness.vehicle import Vehicle
 from edge.client import Client, Proposals
 from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
@@ -20,6 +21,7 @@ from edge.outputs.results import write_results
 from edge.sources import Recording
 from edge.sources.rolled import Recordings, recordings_in
 from edge.util.terminal import show_table, with_progress
+from export.script import run_script
 
 # The most that can be waiting for the disk: half a second of frames and of lines, and a commit of the survey.
 _UNSYNCED = {".aris": 900_000, ".jsonl": 20_000, ".sqlite-wal": 300_000}
@@ -98,4 +100,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

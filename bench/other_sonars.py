@@ -22,6 +22,7 @@ from edge.aris.writer import RecordingWriter
 from edge.util.terminal import show_table
 from export.labels import Labelled, LabelledImages
 from export.resample import mostly_in_fan, zoomed
+from export.script import run_script
 
 _SIX_DB = 6 * 255 / 80  # an ARIS spreads 80 dB over its grey levels
 _METRES_PER_US = 1500 / 2e6
@@ -139,4 +140,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -10,11 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from bench.harness.stages import open_stages, parse_with_settings
 from bench.peers.registrars import Registrar, registrars
-from edge.commands.options import add_settings, settings_from
 from edge.core.frame import Frame
 from edge.core.pose import Pose
-from edge.engines import open_backend
 from edge.engines.roles import DENOISER, MATCHER
 from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
@@ -26,8 +25,8 @@ from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher, matcher_view
 from edge.stages.track import Tracker
 from edge.util.terminal import show_table
-from edge.validation.choice import ready_stage
 from edge.validation.matching import pose_error_px
+from export.script import run_script
 
 _LENGTH = 4.0
 _TOLERANCE_PX = 15  # as on the real runs
@@ -65,12 +64,10 @@ def length_errors(denoise: Denoiser, matcher: Matcher, seed: int) -> np.ndarray:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=31)
-    add_settings(parser, "engine")
-    options = parser.parse_args()
-    settings, dive = settings_from(options), plate_dive(_LENGTH, options.seed)
+    options, settings = parse_with_settings(parser)
+    dive = plate_dive(_LENGTH, options.seed)
     raw = [ping.frame for ping in dive]
-    with closing(open_backend(settings.engine)) as backend:
-        denoise, matcher = (ready_stage(backend, role, settings) for role in (DENOISER, MATCHER))
+    with open_stages(settings, DENOISER, MATCHER) as (denoise, matcher):
         for kind, frames in (("raw", raw), ("denoised", [denoise(frame) for frame in raw])):
             rows = {
                 name: ", ".join(f"{registered(frames, dive.track(), registrar, gap):.0%}" for gap in (8, 32))
@@ -82,4 +79,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -3,26 +3,15 @@
 import time
 from argparse import ArgumentParser
 
-import psutil
-
-from bench.harness.vehicle import Vehicle, plain_clip
+from bench.harness.clip import plain_clip
+from bench.harness.processes import map_process, usage
+from bench.harness.vehicle import Vehicle
 from edge.client import Client, Proposals, Status
 from edge.util.terminal import show_table
 from edge.util.timing import p50_p99_ms
+from export.script import run_script
 
 _PARTS = 6
-
-
-def usage(pid: int) -> str:
-    """Memory, and open files."""
-    process = psutil.Process(pid)
-    return f"{process.memory_info().rss >> 20} MiB, {process.num_fds()}"
-
-
-def map_process(run: int) -> int:
-    return next(
-        child.pid for child in psutil.Process(run).children() if "spawn_main" in "".join(child.cmdline())
-    )
 
 
 def main() -> None:
@@ -56,4 +45,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -1,33 +1,31 @@
 """Tracking and loop closure on a simulated survey, scored with evo: `python -m bench.survey`."""
 
 import math
-import tempfile
 from argparse import ArgumentParser
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 from evo.core import metrics
 from evo.core.trajectory import PosePath3D
 
+from bench.harness.clip import rough_survey
+from bench.harness.stages import open_stages, parse_with_settings
 from bench.peers.registrars import FOURIER, ORB
-from edge.commands.options import add_settings, settings_from
 from edge.core.pose import Pose
-from edge.engines import open_backend
 from edge.engines.roles import DENOISER, MATCHER
 from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import SurveyFile
 from edge.simulator.seabed import GROUNDS
-from edge.simulator.survey import survey_dive
 from edge.stages.track import Tracker
 from edge.util.terminal import show_table, with_progress
-from edge.validation.choice import ready_stage
+from export.script import run_script
 
-RELIEF, ROCKING_DEG = 0.02, 2.0
 _OBJECTS = 40  # which makes 105 m
 _STRETCH = 20.0
 _PEER_GAPS = (4, 8)  # frames from one of a rival's keyframes to the next. It gets the better.
@@ -70,13 +68,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=41)
     parser.add_argument("--ground", choices=GROUNDS, default="gravel")
     parser.add_argument("--speckle", choices=("white", "correlated"), default="white")
-    add_settings(parser, "engine")
-    options = parser.parse_args()
-    dive = survey_dive(_OBJECTS, options.seed, ROCKING_DEG)
-    dive = replace(dive, ground=options.ground, speckle=options.speckle, relief=RELIEF)
-    settings, truth, tracked, kept = settings_from(options), dive.track(), [], []
-    with closing(open_backend(settings.engine)) as backend, tempfile.TemporaryDirectory() as folder:
-        denoise, matcher = (ready_stage(backend, role, settings) for role in (DENOISER, MATCHER))
+    options, settings = parse_with_settings(parser)
+    dive = replace(rough_survey(_OBJECTS, options.seed), ground=options.ground, speckle=options.speckle)
+    truth = dive.track()
+    tracked, kept = [], []
+    with open_stages(settings, DENOISER, MATCHER) as (denoise, matcher), TemporaryDirectory() as folder:
         survey, track = Survey(Path(folder) / NAME, 0.5), Tracker(matcher)
         for ping in with_progress(dive, len(truth), "flying"):
             placed = track(frame := denoise(ping.frame))
@@ -97,4 +93,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

@@ -22,6 +22,7 @@ from edge.simulator.files import write_dive
 from edge.stream.keys import make_keys
 from edge.tether.journal import changes
 from edge.util.terminal import show_table
+from export.script import run_script
 
 _CONSOLE_TOPICS = ("status", "proposals", "contacts", "track", "mosaic", "preview")
 _THIN, _THINNEST, _DELAY = 256_000, 9_600, 0.1
@@ -150,4 +151,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_script(main)

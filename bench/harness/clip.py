@@ -11,6 +11,7 @@ import numpy as np
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
 from edge.simulator.dive import SONARS, Dive, Sonar
+from edge.simulator.survey import survey_dive
 from edge.sonar.acoustics import PERIOD_US
 from edge.sources import open_source
 from edge.stream.sender import MAX_PAUSE
@@ -90,6 +91,15 @@ def eventful_clip(sonar: Sonar, seconds: float, rate: float) -> Clip:
     )
     pings = with_progress(chain.from_iterable(thirds), dive.frames, "simulating")
     return Clip("a simulated dive", [ping.frame for ping in pings], rate)
+
+
+def plain_clip(frames: int) -> Clip:
+    return Clip("a simulated dive", [ping.frame for ping in Dive(frames, seed=91)], ARIS_FRAME_RATE)
+
+
+def rough_survey(objects: int, seed: int) -> Dive:
+    """A survey over 2 cm of relief, by a vehicle that rocks by 2°."""
+    return replace(survey_dive(objects, seed, 2.0), relief=0.02)
 
 
 def _rate_of(frames: list[Frame]) -> float:

@@ -10,8 +10,7 @@ from bench.harness.private import private_config
 from bench.harness.thin_link import free_endpoint
 from edge.commands.launcher import Launcher
 from edge.core.config import Settings, SonarSettings
-from edge.core.frame import ARIS_FRAME_RATE, Frame
-from edge.simulator.dive import Dive
+from edge.core.frame import Frame
 from edge.sonar.emulator import EmulatedSonar, Emulator
 from edge.util.stopping import Stop
 
@@ -43,7 +42,3 @@ class Vehicle(Launcher):
     def boot(self, command: str, *arguments: str) -> subprocess.Popen:
         place = [f"--dives={self.dives}"] * (command == "run")
         return self.start(command, "--config", self._config, *place, *arguments)
-
-
-def plain_clip(frames: int) -> Clip:
-    return Clip("a simulated dive", [ping.frame for ping in Dive(frames, seed=91)], ARIS_FRAME_RATE)

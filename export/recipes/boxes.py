@@ -16,19 +16,10 @@ from export.labels import Labelled
 from export.recipes.box_crops import CROP, Crops
 from export.recipes.box_scenes import real_scenes, simulated_scenes
 from export.recipes.box_sketches import sketched_scene
-from export.recipes.training import (
-    DEVICE,
-    INPUT_SCALE,
-    TrainingSet,
-    add_denoiser,
-    chosen_denoiser,
-    credited,
-    optimise,
-    recipe_options,
-    run_recipe,
-    traced,
-)
+from export.recipes.inputs import TrainingSet, add_denoiser, chosen_denoiser, credited, recipe_options
+from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced
 from export.request import ExportOptions
+from export.script import run_script
 from export.source import SourceModel
 
 STRIDE = 16
@@ -159,4 +150,4 @@ def save(network: Network, data: TrainingData, options: Namespace) -> None:
 
 
 if __name__ == "__main__":
-    run_recipe(main)
+    run_script(main)

@@ -7,17 +7,10 @@ from torch import Tensor, nn
 
 from edge.commands.options import positive
 from edge.engines.model import Description, Model
+from export.recipes.inputs import TrainingSet, recipe_options
 from export.recipes.noisy_pairs import Pair, real_pairs, simulated_pairs
-from export.recipes.training import (
-    DEVICE,
-    INPUT_SCALE,
-    TrainingSet,
-    optimise,
-    recipe_options,
-    run_recipe,
-    traced,
-    uniform,
-)
+from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced, uniform
+from export.script import run_script
 
 _CROP = (112, 48)
 _REAL_CROPS, _SIMULATED_CROPS = 12, 8
@@ -162,4 +155,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run_recipe(main)
+    run_script(main)

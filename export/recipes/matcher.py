@@ -12,18 +12,10 @@ from torch.nn import functional
 from edge.commands.options import positive
 from edge.engines.graph import OnnxGraph
 from edge.stages.fan import FAN_SHAPE
-from export.recipes.training import (
-    DEVICE,
-    INPUT_SCALE,
-    TrainingSet,
-    add_denoiser,
-    chosen_denoiser,
-    credited,
-    optimise,
-    recipe_options,
-    run_recipe,
-)
+from export.recipes.inputs import TrainingSet, add_denoiser, chosen_denoiser, credited, recipe_options
+from export.recipes.training import DEVICE, INPUT_SCALE, optimise
 from export.recipes.view_pairs import ViewPair, crop_pair, real_views, simulated_views
+from export.script import run_script
 
 CELL = 8
 _WIDTH = 48
@@ -177,4 +169,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run_recipe(main)
+    run_script(main)

@@ -8,18 +8,9 @@ from edge.engines.model import Description, Model
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
 from export.labels import Labelled
-from export.recipes.training import (
-    DEVICE,
-    INPUT_SCALE,
-    TrainingSet,
-    add_denoiser,
-    chosen_denoiser,
-    optimise,
-    recipe_options,
-    run_recipe,
-    traced,
-    uniform,
-)
+from export.recipes.inputs import TrainingSet, add_denoiser, chosen_denoiser, recipe_options
+from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced, uniform
+from export.script import run_script
 
 WINDOW = 96
 _BATCH = 64
@@ -128,4 +119,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run_recipe(main)
+    run_script(main)

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 import zmq
 
+from bench.harness.processes import map_process
 from bench.harness.thin_link import free_endpoint
-from bench.soak import map_process
 from edge.client import Client, EditContact, Preview, Proposals, SetProposals, Status
 from edge.core.config import Settings
 from edge.core.pose import Pose

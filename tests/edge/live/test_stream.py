@@ -14,8 +14,8 @@ import numpy as np
 import tifffile
 import zmq
 
+from bench.harness.processes import map_process
 from bench.harness.thin_link import free_endpoint
-from bench.soak import map_process
 from edge.client import Client, ContactUpdate, Nearby, Proposals, Status, Tile
 from edge.core.pose import Pose
 from edge.messages.messages import FRAME_TOPICS, End, decode, encode
