@@ -32,16 +32,18 @@ _WINDOW_FRAMES = 6
 
 
 def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
-    models = ", ".join(
-        printable(role.model(settings).name) for role in ROLES
-    )  # a wrong one is refused at once
-    seconds, threads, rate = options.seconds, settings.engine.threads, options.rate or ARIS_FRAME_RATE
+    # A wrong model is refused here, before any work.
+    models = ", ".join(printable(role.model(settings).name) for role in ROLES)
+    seconds = options.seconds
+    threads = settings.engine.threads
+    rate = options.rate or ARIS_FRAME_RATE
     sonar = simulated_sonar(options.beams or 128, options.samples, rate)
     if options.input:
         clip = recorded_clip(options.input, settings.pictures, seconds, options.rate)
     else:
-        clip = simulated_clip(sonar, seconds if parts - {"sonar"} else 0, rate)
+        clip = (eventful_clip if parts == {"sonar"} else simulated_clip)(sonar, seconds, rate)
     left_out = _left_out(clip, settings, parts, options.only)
+    is_sonars_clip = options.input or parts == {"sonar"}
     parts = parts - left_out.keys()
     figures = Figures(setup={"Input": str(clip), "Models": models} | machine(threads))
     figures.setup |= {f"Left out: {part}": reason for part, reason in left_out.items()}
@@ -49,7 +51,7 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
     if parts & {"loop", "stock", "rate"}:
         _race_loops(figures, clip, settings, seconds, parts)
     if _begin("sonar", parts):
-        eventful = clip if options.input else eventful_clip(sonar, seconds, rate)
+        eventful = clip if is_sonars_clip else eventful_clip(sonar, seconds, rate)
         figures.trials[FROM_SONAR] = sonar_trial(eventful, settings, seconds)
     if _begin("precisions", parts):
         figures.precisions = compare_precisions(clip, settings)
@@ -76,13 +78,11 @@ def _begin(part: str, parts: set[str]) -> bool:
 
 
 def _left_out(clip: Clip, settings: Settings, parts: set[str], asked: list[str] | None) -> dict[str, str]:
-    obstacles = {
-        "stock": stock_obstacle(settings),
-        "sonar": None
-        if clip.frames[0].header
-        else f"the emulator can send only a recording, and {clip.name} is none",
-    }
-    left_out = {part: reason for part, reason in obstacles.items() if reason and part in parts}
+    left_out = {}
+    if "stock" in parts and (obstacle := stock_obstacle(settings)):
+        left_out["stock"] = obstacle
+    if "sonar" in parts and not clip.frames[0].header:
+        left_out["sonar"] = f"the emulator can send only a recording, and {clip.name} is none"
     if asked and left_out:
         raise UserError("; ".join(left_out.values()))
     return left_out

@@ -19,7 +19,6 @@ from edge.stages.candidates import listing
 from edge.stages.denoise import GUIDE_EPS
 from edge.stages.fan import FAN_SHAPE, Fan, scan_table
 from edge.stages.propose import selection_rule
-from edge.util.errors import UserError
 
 HAS_CONTRIB = hasattr(cv2, "ximgproc")
 GUIDED_FILTER = "cv2.ximgproc.guidedFilter" if HAS_CONTRIB else "cv2.blur and NumPy"
@@ -79,9 +78,9 @@ def stock_obstacle(settings: Settings) -> str | None:
 
 class StockStack:
     def __init__(self, settings: Settings) -> None:
-        if obstacle := stock_obstacle(settings):
-            raise UserError(obstacle)
-        self._most, threads = settings.proposals.max_proposals, settings.engine.threads
+        """`settings` must have no `stock_obstacle`."""
+        self._most = settings.proposals.max_proposals
+        threads = settings.engine.threads
         denoiser, proposer = DENOISER.reference(settings), PROPOSER.reference(settings)
         self._rule = selection_rule(proposer.description, settings.proposals)
         proposer = listing(proposer, settings.proposals.scales or proposer.description.scales)
