@@ -19,11 +19,9 @@ NetworkInputs = list[tuple[np.ndarray, np.ndarray]]  # channels × rows × colum
 
 def convolutions(graph: OnnxGraph) -> list[NodeProto]:
     """Those that can run in INT8, each after those that it reads."""
-    needed = graph.upstream([graph.outputs[0].name])
-    convs = (
-        node for node in needed if node.op_type == "Conv" and set(node.input[1:]) <= graph.weights.keys()
-    )
-    return [node for node in convs if graph.weights[node.input[1]].ndim == 4]
+    convs = [node for node in graph.upstream([graph.outputs[0].name]) if node.op_type == "Conv"]
+    constant = (node for node in convs if set(node.input[1:]) <= graph.weights.keys())
+    return [node for node in constant if graph.weights[node.input[1]].ndim == 4]
 
 
 def conv_inputs(model: Model, images: NetworkInputs, label: str) -> Iterator[tuple[str, np.ndarray]]:

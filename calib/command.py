@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from calib.calibrate import Recipe, calibrated
+    from calib.calibrate import CalibrationOptions, calibrated
     from edge.engines.model import load_model
     from edge.engines.roles import RUNNABLE
     from edge.util.terminal import printable, show_table
@@ -43,7 +43,7 @@ def main(options: Namespace) -> None:
     if model.description.precision != "fp32":
         raise UserError(f"{options.model} is already in {model.description.precision.upper()}")
     samples = recorded_samples(options.inputs, options.frames, settings.pictures)
-    recipe = Recipe(options.precision, options.method, options.percentile)
-    lowered, facts = calibrated(model, samples.items, recipe, settings)
+    wanted = CalibrationOptions(options.precision, options.method, options.percentile)
+    lowered, facts = calibrated(model, samples.items, wanted, settings)
     lowered.save(options.out)
     show_table(f"Calibrated {options.out}", facts | {"Licence": printable(lowered.description.credit)})

@@ -25,15 +25,11 @@ def equalized(model: Model, peaks: dict[str, np.ndarray]) -> Model:
             conv.input[place] = graph.constant(graph.weights[conv.input[place]] * factors)
 
     for conv in convs:
-        maker, peak = _sole_maker(graph, conv.input[0]), peaks[conv.input[0]]
+        peak = peaks[conv.input[0]]
+        maker = _sole_maker(graph, conv.input[0])
         while maker and maker.op_type in _SCALE_FREE:
             maker = _sole_maker(graph, maker.input[0])
-        if (
-            maker is None
-            or maker not in convs
-            or len(graph.weights[maker.input[1]]) != len(peak)
-            or not peak.any()
-        ):
+        if not (maker and maker in convs and len(graph.weights[maker.input[1]]) == len(peak) and peak.any()):
             continue
         gains = 1 / np.maximum(peak / peak.max(), np.float32(1 / _MOST_GAIN))
         rescale(maker, 1, gains[:, None, None, None])

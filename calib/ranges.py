@@ -1,5 +1,7 @@
 """Choosing the magnitude at which each convolution's input saturates in INT8."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 
@@ -28,12 +30,8 @@ def activation_ranges(
     counts = {name: np.zeros(_BINS) for name in tops}
     for name, magnitudes in conv_inputs(model, images, "gathering ranges"):
         counts[name] += cv2.calcHist([magnitudes], [0], None, [_BINS], [0, tops[name]]).ravel()
-    return {
-        name: tops[name]
-        / _BINS
-        * (least_divergent(each) if method == "entropy" else covering(each, percentile))
-        for name, each in counts.items()
-    }
+    bins_kept = least_divergent if method == "entropy" else partial(covering, percentile=percentile)
+    return {name: tops[name] / _BINS * bins_kept(each) for name, each in counts.items()}
 
 
 def covering(counts: np.ndarray, percentile: float) -> int:
@@ -43,17 +41,15 @@ def covering(counts: np.ndarray, percentile: float) -> int:
 
 def least_divergent(counts: np.ndarray) -> int:
     """How many bins to keep so that clipping and rounding lose the least information (Kullback-Leibler)."""
-    counts = np.append(
-        counts[1], counts[1:]
-    )  # a ReLU's zeros stay exact at any range, and would drown the rest
+    # A ReLU's zeros stay exact at any range, and would drown the rest.
+    counts = np.append(counts[1], counts[1:])
 
     def divergence(kept: int) -> float:
         clipped, level = counts[:kept].copy(), np.arange(kept) * _LEVELS // kept
         clipped[-1] += counts[kept:].sum()
         used = clipped > 0
-        rounded = (np.bincount(level, counts[:kept]) / np.maximum(np.bincount(level, used), 1))[level][
-            used
-        ] + 1e-9
+        means = np.bincount(level, counts[:kept]) / np.maximum(np.bincount(level, used), 1)
+        rounded = means[level][used] + 1e-9
         shares = clipped[used] / clipped.sum()
         return float(np.sum(shares * np.log(shares * rounded.sum() / rounded)))
 

@@ -9,10 +9,10 @@ from edge.engines.model import Model
 from edge.stages.fan import FAN_SHAPE, fan_image
 from edge.stages.propose import Proposer
 from edge.util.errors import UserError
-from export.framing import difference
 from export.portable import check_buildable, simplified
 from export.source import IMAGE, SourceModel
 from export.trial_images import trial_pings
+from export.wrapping import difference
 
 _MULTIPLE = 32  # of the sizes that it is shown, as a feature pyramid needs
 _OTHER_SIZE = (160, 224)
@@ -22,7 +22,8 @@ def free_cells(source: SourceModel) -> tuple[Model, np.ndarray, float] | None:
     """The model, its candidates in a trial image, and its difference from the source. None if the source
     is no such network, or takes only one size.
     """
-    request, frame = source.request, trial_pings()[0].frame
+    request = source.request
+    frame = trial_pings()[0].frame
     if request.decode not in (None, "cells") or request.size or request.stretch or request.normalised_boxes:
         return None
     try:
@@ -46,8 +47,7 @@ def free_cells(source: SourceModel) -> tuple[Model, np.ndarray, float] | None:
     if shapes != [(1, 5, rows / stride, columns / stride) for rows, columns in (FAN_SHAPE, _OTHER_SIZE)]:
         return None
     check_buildable(final)
-    own_size = (source.size[0] or FAN_SHAPE[0], source.size[1] or FAN_SHAPE[1])
-    image = np.resize(fan_image(frame).image, own_size) * np.float32(request.input_scale)
+    image = np.resize(fan_image(frame).image, source.size_or(FAN_SHAPE)) * np.float32(source.input_scale)
     expected = source.run(image)[0]
     gap = difference([run(image)], [expected.transpose(0, 3, 1, 2) if source.channels_last else expected])
     model = source.model(

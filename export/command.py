@@ -65,9 +65,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--kind", choices=_KINDS, default="window", help="(default: window, a classifier)")
     parser.add_argument("--accept-error", action="store_true", help="save it even if it is not exact")
     for flag, (kinds, purpose, details) in _OPTIONS.items():
-        parser.add_argument(
-            flag, help=purpose if kinds == _KINDS else f"{', '.join(kinds)}: {purpose}", **details
-        )
+        only_for = "" if kinds == _KINDS else f"{', '.join(kinds)}: "
+        parser.add_argument(flag, help=only_for + purpose, **details)
 
 
 def main(options: Namespace) -> None:
@@ -86,22 +85,20 @@ def main(options: Namespace) -> None:
     check_output_file(options.out, options.overwrite, inputs=[options.model])
     load_settings(None, {"proposals": {"scales": options.scales}})  # which knows their limits
     source = SourceModel.read(options.model, ExportOptions(**_declared(options)))
-    exporters = dict(
-        zip(_KINDS, (export_windows, export_boxes, export_denoiser, export_matcher), strict=True)
-    )
+    exporters = export_windows, export_boxes, export_denoiser, export_matcher
     try:
-        model, facts, doubt = exporters[options.kind](source)
+        model, facts, failed = exporters[_KINDS.index(options.kind)](source)
         CHECKS[role_of(model)].stage(CpuBackend(1), model, Settings())  # as the loop will at its start
     except UserError as error:
         raise UserError(f"{options.model}: {error}") from None
-    if doubt:
+    if failed:
         if not options.accept_error:
-            raise UserError(f"{options.model}: {doubt.reason}. To save it all the same, give --accept-error")
-        model, facts["Accepted"] = model.changed(model.graph, accepted_error=doubt.error), doubt.reason
+            raise UserError(f"{options.model}: {failed.reason}. To save it all the same, give --accept-error")
+        model = model.changed(model.graph, accepted_error=failed.error)
+        facts["Accepted"] = failed.reason
     model.save(options.out)
-    show_table(
-        f"Exported {options.out}", source.facts() | facts | {"Licence": printable(model.description.credit)}
-    )
+    facts["Licence"] = printable(model.description.credit)
+    show_table(f"Exported {options.out}", source.facts() | facts)
 
 
 def _declared(options: Namespace) -> dict[str, Any]:

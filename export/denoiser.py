@@ -11,18 +11,18 @@ from edge.engines.cpu import CpuBackend, open_session, run_session
 from edge.engines.graph import float_tensor
 from edge.stages.denoise import Denoiser
 from edge.util.errors import UserError
-from export.framing import difference
-from export.portable import check_buildable, simplified
-from export.request import Doubt, Exported, check_finite
+from export.portable import check_buildable, run_once, simplified
+from export.request import Exported, FailedCheck, check_finite
 from export.source import IMAGE, SourceModel, shown
 from export.trial_images import blotches, trial_pings
+from export.wrapping import difference
 
 _WIDEST = max(BEAM_COUNTS)
 _MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 _SHORT_STRIP, _TALL_STRIP = 256, 512
 _UNSEEN = 0.05  # grey levels: a seam under this is lost in rounding
 
-Network = Callable[[np.ndarray], np.ndarray | None]  # in grey levels; None for a size that it cannot take
+_Denoise = Callable[[np.ndarray], np.ndarray | None]  # in grey levels; None for a size that it cannot take
 
 
 class _Strips(NamedTuple):
@@ -33,14 +33,13 @@ class _Strips(NamedTuple):
 
 def export_denoiser(source: SourceModel) -> Exported:
     source.expect(1, "denoiser")
-    request, scale = source.request, source.request.input_scale
-    assert scale
-    own = request.size or (source.size[0] or _SHORT_STRIP, source.size[1] or _WIDEST)
+    scale = source.input_scale
+    own = source.size_or((_SHORT_STRIP, _WIDEST))
     image = (blotches(own) * scale).astype(np.float32)
     expected = source.run(image)[0]
     if expected.size != image.size * source.channels:
         raise UserError(f"it is no denoiser: for an image of {shown(own)} it gives {shown(expected.shape)}")
-    graph, size = _wrapped(source, None), (_TALL_STRIP, _WIDEST)
+    graph, size = _single_channel(source, None), (_TALL_STRIP, _WIDEST)
     network = _network(graph, scale)
     free = all(network(blotches(shape)) is not None for shape in (size, (_SHORT_STRIP, _WIDEST // 2)))
     if not free:
@@ -49,16 +48,15 @@ def export_denoiser(source: SourceModel) -> Exported:
                 f"it takes only {shown(own)}. Export it with a free height and width, or with a fixed size "
                 f"of at least {_WIDEST} × {_WIDEST} in multiples of 16"
             )
-        graph, size = _wrapped(source, own), own
+        graph, size = _single_channel(source, own), own
         network = _network(graph, scale)
     check_buildable(graph)
-    (given,) = run_session(open_session(graph, 2, "it"), {IMAGE: image[None, None]}, "it")
+    (given,) = run_once(graph, {IMAGE: image[None, None]})
     gap = difference([given[0, 0]], [_as_image(expected, image, source)])
     multiple, reach, seam = _strips(network, size, free)
     rows = size[0] if not free or reach > _SHORT_STRIP // 5 else _SHORT_STRIP
-    model = source.model(
-        graph, "denoiser", reach=reach, multiple=multiple, strip=(rows, 0 if free else size[1])
-    )
+    strip = rows, 0 if free else size[1]
+    model = source.model(graph, "denoiser", reach=reach, multiple=multiple, strip=strip)
     frame, _, clean = trial_pings()[0]
     denoise = Denoiser(CpuBackend(2), model)
     raw, denoised = (_psnr(each, clean) for each in (frame.samples, denoise.guide(frame.samples)))
@@ -69,20 +67,21 @@ def export_denoiser(source: SourceModel) -> Exported:
         "Simulated frame": f"{raw:.1f} dB before, {denoised:.1f} dB after",
         "Difference": f"at most {gap:.1e} from the source, and {seam:.2g} grey levels at a seam",
     }
-    doubts = []
+    failures = []
     if denoised < raw - 1:
         reason = f"it makes a simulated frame worse, from {raw:.1f} to {denoised:.1f} dB"
-        doubts.append(Doubt(f"{reason}. Check --input-scale and --predicts-noise", raw - denoised))
+        failures.append(FailedCheck(f"{reason}. Check --input-scale and --predicts-noise", raw - denoised))
     if seam > _UNSEEN:
         reason = "it has no exact form on strips, as each output depends on too much of the image"
-        doubts.append(Doubt(f"{reason}. Strips differ by up to {seam:.2g} grey levels", seam))
-    if not doubts:
+        failures.append(FailedCheck(f"{reason}. Strips differ by up to {seam:.2g} grey levels", seam))
+    if not failures:
         return Exported(model, facts)
     # Both are told, or accepting one would let the other through unseen.
-    return Exported(model, facts, Doubt(". Also, ".join(each.reason for each in doubts), doubts[0].error))
+    reason = ". Also, ".join(each.reason for each in failures)
+    return Exported(model, facts, FailedCheck(reason, failures[0].error))
 
 
-def _wrapped(source: SourceModel, size: tuple[int, int] | None) -> onnx.ModelProto:
+def _single_channel(source: SourceModel, size: tuple[int, int] | None) -> onnx.ModelProto:
     """The network from N × 1 × H × W to the same, in the units of its input."""
     graph, request = source.graph(size), source.request
     source.connect(graph, [IMAGE])
@@ -105,12 +104,12 @@ def _wrapped(source: SourceModel, size: tuple[int, int] | None) -> onnx.ModelPro
 
 def _as_image(output: np.ndarray, image: np.ndarray, source: SourceModel) -> np.ndarray:
     planes = np.moveaxis(output.reshape(*image.shape, -1), -1, 0) if source.channels_last else output
-    mean, std = (np.reshape(each, (-1, 1, 1)) for each in (source.request.mean, source.request.std))
+    mean, std = source.normalisation
     planes = planes.reshape(-1, *image.shape) * std
     return (image - planes if source.request.predicts_noise else planes + mean).mean(axis=0)
 
 
-def _network(graph: onnx.ModelProto, scale: float) -> Network:
+def _network(graph: onnx.ModelProto, scale: float) -> _Denoise:
     session = open_session(graph, 2, "it")
 
     def run(image: np.ndarray) -> np.ndarray | None:
@@ -123,14 +122,15 @@ def _network(graph: onnx.ModelProto, scale: float) -> Network:
     return run
 
 
-def _strips(network: Network, size: tuple[int, int], free: bool) -> _Strips:
+def _strips(network: _Denoise, size: tuple[int, int], free: bool) -> _Strips:
     """Two strips of one image agree, but near their ends, once they start a whole number of the network's
     coarsest cells apart.
     """
     rows = size[0]
     # Brightness varies with range, which shows up a network that normalises by the whole strip.
     image = blotches((2 * rows, size[1])) * np.linspace(1, 0.2, 2 * rows)[:, None]
-    upper, most, found = network(image[:rows]), rows * 5 // 16, []
+    upper = network(image[:rows])
+    found = []
     for multiple in _MULTIPLES:
         if free and network(image[: max(_MULTIPLES), : _WIDEST - multiple]) is None:
             continue
@@ -140,9 +140,8 @@ def _strips(network: Network, size: tuple[int, int], free: bool) -> _Strips:
         errors = np.abs(upper[shift:] - lower[:-shift]).max(axis=1)
         check_finite(errors)
         by_distance = np.maximum(errors, errors[::-1])[: len(errors) // 2]  # from the nearer end
-        reach = min(
-            int(np.flatnonzero(by_distance > _UNSEEN).max(initial=-1)) + 1, most, len(by_distance) - 1
-        )
+        needed = int(np.flatnonzero(by_distance > _UNSEEN).max(initial=-1)) + 1
+        reach = min(needed, rows * 5 // 16, len(by_distance) - 1)
         found.append(_Strips(multiple, reach, float(by_distance[reach:].max())))
         if found[-1].seam <= _UNSEEN:
             break

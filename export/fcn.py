@@ -13,13 +13,14 @@ from edge.stages.fan import FAN_SHAPE, fan_image
 from edge.util.errors import UserError
 from export.features import Feature, NoSlidingFormError
 from export.portable import simplified
-from export.request import TOLERANCE, Doubt, Exported, check_finite
-from export.sliding import Reader
+from export.request import TOLERANCE, Exported, FailedCheck, check_finite
+from export.sliding import ClassifierReader
 from export.source import IMAGE, SourceModel
 from export.trial_images import blotches, trial_pings
 
 DEFAULT_STRIDE = 8
 _CHECKED_WINDOWS = 200  # of each trial image
+_OTHER_KINDS = "For a detector or a denoiser, give --kind boxes or --kind denoiser"
 _BOUNDED = ("Sigmoid", "Softmax", "HardSigmoid", "Clip")
 
 Scoring = Callable[[np.ndarray], float]  # from the source's outputs for one window
@@ -47,23 +48,19 @@ def export_windows(source: SourceModel) -> Exported:
     classifier = source.graph(window)
     source.connect(classifier, [IMAGE])
     classifier.inputs = [float_tensor(IMAGE, (source.batch, 1, *window))]
-    reader = Reader(classifier)
+    reader = ClassifierReader(classifier)
     if reader.output is None or reader.output.step != (0, 0):
         raise UserError(f"its first output is not a score for the whole window. {_OTHER_KINDS}")
-    network, own = reader.network, reader.network.own_stride()
+    own = reader.fcn.own_stride()
     stride = source.request.stride or math.ceil(DEFAULT_STRIDE / own) * own
     if stride % own:
         raise UserError(f"the stride must be a multiple of the network's own, which is {own}")
-    network.set_stride(stride)
+    reader.fcn.set_stride(stride)
     scores, scoring, meaning = _scored(reader, reader.output, source)
-    fcn = source.model(
-        simplified(_finished(network.graph, scores)), "objectness", window=window, stride=stride
-    )
+    fcn = source.model(_finished(reader.fcn.graph, scores), "objectness", window=window, stride=stride)
+    fan = fan_image(trial_pings()[0].frame).image
     odd = blotches((window[0] + 6 * stride - 1, window[1] + 5 * stride - 1))
-    trials = [
-        compared(source, scoring, fcn, image) for image in (fan_image(trial_pings()[0].frame).image, odd)
-    ]
-    ours, theirs = np.concatenate(trials, axis=1)
+    ours, theirs = np.hstack([compared(source, scoring, fcn, image) for image in (fan, odd)])
     check_finite(np.stack([ours, theirs]))
     if not (source.request.scores or 0 <= theirs.min() <= theirs.max() <= 1 + TOLERANCE):
         raise UserError(
@@ -82,13 +79,10 @@ def export_windows(source: SourceModel) -> Exported:
             "border around each window where the whole image has neighbours. Scores differ from the source's "
             f"by up to {errors.max():.2g}, and by {errors.mean():.2g} on average"
         )
-        return Exported(fcn, facts, Doubt(reason, float(errors.max())))
+        return Exported(fcn, facts, FailedCheck(reason, float(errors.max())))
     if not errors.max() <= TOLERANCE * max(np.abs(theirs).max(), 1):
         raise UserError(f"the export differs from it by {errors.max():.2g}, and was not saved")
     return Exported(fcn, facts)
-
-
-_OTHER_KINDS = "For a detector or a denoiser, give --kind boxes or --kind denoiser"
 
 
 def compared(source: SourceModel, scoring: Scoring, fcn: Model, image: np.ndarray) -> np.ndarray:
@@ -113,14 +107,16 @@ def compared(source: SourceModel, scoring: Scoring, fcn: Model, image: np.ndarra
     return np.array([scores.flat[cells], [scoring(each.astype(float)) for each in outputs]])
 
 
-def _scored(reader: Reader, output: Feature, source: SourceModel) -> tuple[str, Scoring, str]:
+def _scored(reader: ClassifierReader, output: Feature, source: SourceModel) -> tuple[str, Scoring, str]:
     """The FCN's tensor of scores, the same rule in NumPy, and the rule in words."""
-    count, request, graph = output.shape[1], source.request, reader.network.graph
+    count = output.shape[1]
+    request = source.request
+    graph = reader.fcn.graph
     chosen = count - 1 if request.object_class is None else request.object_class
     if not 0 <= chosen < count:
         raise UserError(f"--object-class counts from 0, and it has {count} outputs")
     try:
-        tensor = reader.network.settled(output).tensor
+        tensor = reader.fcn.settled(output).tensor
     except NoSlidingFormError as reason:
         raise UserError(str(reason)) from None
     squash: Callable[[np.ndarray], np.ndarray] = np.asarray
@@ -141,4 +137,4 @@ def _scored(reader: Reader, output: Feature, source: SourceModel) -> tuple[str, 
 def _finished(graph: OnnxGraph, scores: str) -> onnx.ModelProto:
     graph.inputs = [float_tensor(IMAGE, ("N", 1, "H", "W"))]
     graph.outputs = [float_tensor(graph.add("Identity", scores, name="objectness"), ("N", 1, "h", "w"))]
-    return graph.to_onnx()
+    return simplified(graph.to_onnx())

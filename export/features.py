@@ -13,15 +13,18 @@ from onnx import NodeProto, helper
 
 from edge.engines.graph import OnnxGraph
 
+_KEPT_ATTRIBUTES = ("kernel_shape", "group", "count_include_pad")
 _TO_THE_END = np.iinfo(np.int32).max
 
 
 class NoSlidingFormError(Exception):
-    """Says why a node cannot be computed for all windows at once."""
+    """Raised for a node that cannot be computed for all windows at once, with the reason."""
 
 
 @dataclass(frozen=True)
 class Feature:
+    """One feature map of the FCN, and where the classifier's values lie in it."""
+
     tensor: str
     shape: tuple[int, int, int, int]  # for one batch of windows
     step: tuple[int, int]  # pixels between its cells, or 0 along an axis on which a window has only one
@@ -64,8 +67,11 @@ def by_channel(cells: np.ndarray) -> np.ndarray:
     return cells[:, :1, :1]
 
 
-class Network:
-    """The FCN so far. For any image, each map has its window's size plus a cell for each further `step`."""
+class FcnBuilder:
+    """Builds the FCN layer by layer.
+
+    For any image, each map has its window's size plus a cell for each further `step`.
+    """
 
     def __init__(self) -> None:
         self.graph = OnnxGraph()
@@ -106,11 +112,8 @@ class Network:
         return self._slid("Conv", feature, (len(kernels), *size), attributes, name, kernels * gain, bias)
 
     def pooled(self, operator: str, feature: Feature, size: Any, **attributes: Any) -> Feature:
-        gain, shift, maker = (
-            by_channel(feature.gain),
-            by_channel(feature.shift),
-            self.graph.maker(feature.tensor),
-        )
+        gain, shift = by_channel(feature.gain), by_channel(feature.shift)
+        maker = self.graph.maker(feature.tensor)
         pads = np.any(np.greater(_margins(feature, size, attributes), 0))
         # A scale may wait until after the pool, unless it can be folded back into a convolution now.
         if pads or (gain < 0).any() or (maker and maker.op_type == "Conv"):
@@ -137,11 +140,7 @@ class Network:
         # A layer may leave a window's last rows unread. Unless the image loses as many, cells would appear
         # for windows past its border.
         tensor = self.cropped(feature.tensor, (0, 0), [max(-margin, 0) for margin in margins[2:]])
-        kept: dict[str, Any] = {
-            key: attributes[key]
-            for key in ("kernel_shape", "group", "count_include_pad")
-            if key in attributes
-        }
+        kept = {key: attributes[key] for key in _KEPT_ATTRIBUTES if key in attributes}
         dilations = attributes.get("dilations", (1, 1))
         if operator == "Conv":
             kept["dilations"] = dilations
@@ -150,10 +149,9 @@ class Network:
             margins = [0] * 4
         strides = [stride if step else 1 for stride, step in zip(strides, feature.step, strict=True)]
         tensor = self.graph.add(operator, tensor, *weights, name=name, **kept)
-        node, pads = self.graph.nodes[-1], [max(margin, 0) for margin in margins]
-        node.attribute.extend(
-            [helper.make_attribute("strides", strides), helper.make_attribute("pads", pads)]
-        )
+        node = self.graph.nodes[-1]
+        node.attribute.append(helper.make_attribute("strides", strides))
+        node.attribute.append(helper.make_attribute("pads", [max(margin, 0) for margin in margins]))
         self._heads += [
             (node, axis, step) for axis, step in enumerate(feature.step) if step and shape[1 + axis] == 1
         ]

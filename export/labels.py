@@ -47,7 +47,9 @@ class _Coco(msgspec.Struct):
     info: object = None
 
 
-class Labelled(NamedTuple):
+class LabelledImage(NamedTuple):
+    """One fan image as a frame, with its boxes."""
+
     frame: Frame
     scene: int | str
     boxes: np.ndarray  # left, top, width, height in the source image
@@ -72,7 +74,8 @@ class LabelledImages:
             coco = msgspec.convert(json.loads(labels.read_bytes()), _Coco, strict=False)
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise UserError(f"{labels} is not a COCO file of boxes: {error}") from None
-        self._settings, self._images = settings or PictureSettings(), coco.images
+        self._settings = settings or PictureSettings()
+        self._images = coco.images
         self.name, self.info = labels.name, _as_text(coco.info)
         self._names = {str(category.id): category.name for category in coco.categories}
         self._annotations: dict[str, list[_Annotation]] = defaultdict(list)
@@ -91,20 +94,17 @@ class LabelledImages:
     def __len__(self) -> int:
         return len(self._images)
 
-    def __iter__(self) -> Iterator[Labelled]:
+    def __iter__(self) -> Iterator[LabelledImage]:
         unwrappers = Unwrappers(self._settings)
         for index, (image, file) in enumerate(zip(self._images, self._files, strict=True)):
             picture = read_grey(file)
             if (image.height or picture.shape[0], image.width or picture.shape[1]) != picture.shape:
-                raise UserError(
-                    f"{file} is not of the size at which it was labelled, {image.width:g} × {image.height:g}"
-                )
-            frame, own = (
-                unwrappers.for_picture(picture, str(file))(picture, index, 0.0, file.name),
-                self._annotations[str(image.id)],
-            )
+                size = f"{image.width:g} × {image.height:g}"
+                raise UserError(f"{file} is not of the size at which it was labelled, {size}")
+            frame = unwrappers.for_picture(picture, str(file))(picture, index, 0.0, file.name)
+            own = self._annotations[str(image.id)]
             boxes = np.array([annotation.bbox for annotation in own], float).reshape(-1, 4)
-            yield Labelled(frame, image.scene, boxes, list(map(self._name, own)))
+            yield LabelledImage(frame, image.scene, boxes, list(map(self._name, own)))
 
     def _name(self, annotation: _Annotation) -> str:
         return self._names.get(str(annotation.category_id), str(annotation.category_id))
@@ -124,7 +124,7 @@ def _find(name: str, folders: list[Path]) -> Path:
     raise UserError(f"the labelled image {name} is not in {folders[0]}: give the folder of the images")
 
 
-def by_scene(images: list[Labelled]) -> list[list[Frame]]:
+def by_scene(images: list[LabelledImage]) -> list[list[Frame]]:
     scenes = defaultdict(list)
     for image in images:
         scenes[image.scene].append(image.frame)

@@ -18,6 +18,8 @@ _JITTERS = np.geomspace(1e-7, 1e-5, 32)
 
 
 class Agreement(NamedTuple):
+    """How many of a source's matches its export gives too."""
+
     matches: int
     ties: int  # of the source's matches, those that the export lacks
 

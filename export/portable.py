@@ -3,11 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import onnx
 import onnx.inliner
 from onnx import NodeProto
 
-from edge.engines.cpu import open_session
+from edge.engines.cpu import open_session, run_session
 from edge.engines.graph import OPSET, node_name
 from edge.util.errors import UserError
 
@@ -47,6 +48,10 @@ def simplified(model: onnx.ModelProto) -> onnx.ModelProto:
         if node.op_type in _CONTROL_FLOW:
             raise refusal(node, "the network's path depends on its input")
     return model
+
+
+def run_once(model: onnx.ModelProto, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return run_session(open_session(model, 2, "it"), inputs, "it")
 
 
 def check_buildable(model: onnx.ModelProto) -> None:

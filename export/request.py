@@ -13,7 +13,7 @@ TOLERANCE = 1e-4  # of the output's size: rounding, and no more
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """Each field is the `export` option of that name."""
+    """What the user declares of a model. Each field is the `export` option of that name."""
 
     size: tuple[int, int] | None = None
     input_scale: float | None = None
@@ -33,17 +33,19 @@ class ExportOptions:
     predicts_noise: bool = False
 
 
-class Doubt(NamedTuple):
-    """Why an export is not saved unless the user accepts it."""
+class FailedCheck(NamedTuple):
+    """A check that an export has failed, so that it is saved only if the user accepts the error."""
 
     reason: str
     error: float
 
 
 class Exported(NamedTuple):
+    """An exported model, with what to tell the user of it."""
+
     model: Model
     facts: dict[str, str]
-    doubt: Doubt | None = None
+    failed: FailedCheck | None = None
 
 
 def check_finite(output: np.ndarray) -> None:

@@ -9,10 +9,9 @@ import numpy as np
 from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 
-from edge.engines.cpu import open_session, run_session
 from edge.engines.graph import OPSET, OnnxGraph, attributes_of, declared_shape
-from export.features import Feature, Network, NoSlidingFormError, by_channel
-from export.portable import refusal
+from export.features import FcnBuilder, Feature, NoSlidingFormError, by_channel
+from export.portable import refusal, run_once
 
 _MOVES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Gather", "Split")
 _POINTWISE = (
@@ -23,23 +22,25 @@ _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Max", "Min", "Pow", "PRelu", "Sum", 
 _POOLS = {"ReduceMean": "AveragePool", "ReduceSum": "AveragePool", "ReduceMax": "MaxPool"}
 
 
-class Reader:
-    """`classifier` has one input of a fixed size, N × 1 × height × width, and its constants folded."""
+class ClassifierReader:
+    """Reads a window classifier into an FCN.
+
+    `classifier` has one input of a fixed size, N × 1 × height × width, and its constants folded.
+    """
 
     def __init__(self, classifier: OnnxGraph) -> None:
-        self.network, self._constants = Network(), classifier.weights
+        self.fcn = FcnBuilder()
+        self._constants = classifier.weights
         self.first_padding: NodeProto | None = None
         self.last_operator = ""  # that does more than move values
         (image,), output = classifier.inputs, classifier.outputs[0].name
-        self.network.graph.claim(image.name)
+        self.fcn.graph.claim(image.name)
         self._features = {image.name: Feature.in_order(image.name, declared_shape(image), (1, 1))}
         nodes = classifier.upstream([output])
-        classifier.outputs = [
-            helper.make_empty_tensor_value_info(name) for node in nodes for name in node.output if name
-        ]
+        names = [name for node in nodes for name in node.output if name]
+        classifier.outputs = [helper.make_empty_tensor_value_info(name) for name in names]
         zeros = {image.name: np.zeros(declared_shape(image), np.float32)}
-        values = run_session(open_session(classifier.to_onnx(), 2, "it"), zeros, "it")
-        self._values = {output.name: value for output, value in zip(classifier.outputs, values, strict=True)}
+        self._values = dict(zip(names, run_once(classifier.to_onnx(), zeros), strict=True))
         for node in nodes:
             self._read(node)
         self.output = self._features.get(output)
@@ -69,10 +70,11 @@ class Reader:
                 handler = next((each for names, each in handlers.items() if node.op_type in names), None)
                 if handler is None:
                     raise NoSlidingFormError("that operator is not supported in a window classifier")
-                self._features[node.output[0]], self.last_operator = handler(node), node.op_type
+                self._features[node.output[0]] = handler(node)
+                self.last_operator = node.op_type
         except NoSlidingFormError as reason:
             raise refusal(node, str(reason)) from None
-        if self.network.pads and not self.first_padding:
+        if self.fcn.pads and not self.first_padding:
             self.first_padding = node
 
     def _operands(self, node: NodeProto) -> tuple[Feature, list[Any]]:
@@ -90,11 +92,11 @@ class Reader:
 
     def _conv(self, node: NodeProto) -> Feature:
         feature, (kernels, *bias), size = self._maps(node)
-        return self.network.convolved(feature, kernels, sum(bias), size, node.name, **attributes_of(node))
+        return self.fcn.convolved(feature, kernels, sum(bias), size, node.name, **attributes_of(node))
 
     def _pool(self, node: NodeProto) -> Feature:
         feature, _, size = self._maps(node)
-        return self.network.pooled(node.op_type, feature, size, **attributes_of(node))
+        return self.fcn.pooled(node.op_type, feature, size, **attributes_of(node))
 
     def _dense(self, node: NodeProto) -> Feature:
         """A convolution over the whole window, or over the channels of each cell."""
@@ -109,12 +111,10 @@ class Reader:
         taps = [each.reshape(-1, weights.shape[1])[0] for each in (channel, row * whole, column * whole)]
         kernels[:, taps[0], taps[1], taps[2]] = weights
         offsets = np.ravel(sum(bias) * attributes.get("beta", 1))
-        result = self.network.convolved(
-            feature, kernels, offsets, (1, 1) if whole else feature.shape[2:], node.name
-        )
-        return result.at(
-            batch[..., :1], np.arange(len(weights)), *(each[..., :1] * (not whole) for each in (row, column))
-        )
+        size = (1, 1) if whole else feature.shape[2:]
+        result = self.fcn.convolved(feature, kernels, offsets, size, node.name)
+        cells = (each[..., :1] * (not whole) for each in (row, column))
+        return result.at(batch[..., :1], np.arange(len(weights)), *cells)
 
     def _global_pool(self, node: NodeProto) -> Feature:
         feature, constants = self._operands(node)
@@ -123,12 +123,11 @@ class Reader:
         lowest, highest = (np.array([pick(each, axis=axes) for each in places]) for pick in (np.min, np.max))
         spans = (highest - lowest).reshape(4, -1).max(axis=1) + 1
         size = (np.array(feature.shape[2:]) // spans[2:]).tolist()
-        if spans[0] * spans[1] > 1 or not all(
-            span == 1 or side == 1 for span, side in zip(spans[2:], size, strict=True)
-        ):
+        whole = all(span == 1 or side == 1 for span, side in zip(spans[2:], size, strict=True))
+        if spans[0] * spans[1] > 1 or not whole:
             raise NoSlidingFormError("it does not pool whole rows or columns of one channel")
         operator = _POOLS.get(node.op_type, node.op_type.removeprefix("Global"))
-        result = self.network.pooled(operator, feature, size, kernel_shape=spans[2:].tolist())
+        result = self.fcn.pooled(operator, feature, size, kernel_shape=spans[2:].tolist())
         result = result.at(*lowest.reshape(4, *self._values[node.output[0]].shape))
         return result.scaled(spans.prod(), 0) if node.op_type == "ReduceSum" else result
 
@@ -159,16 +158,16 @@ class Reader:
                     "it combines maps of different sizes, as gating by a window's mean does"
                 )
         operands = (
-            self.network.settled(self._features[name]).tensor
+            self.fcn.settled(self._features[name]).tensor
             if name in self._features
             else by_channel(widest.by_cell(self._constants[name]))
             for name in node.input
         )
-        return Feature(self.network.graph.add(operator, *operands), widest.shape, widest.step, widest.index)
+        return Feature(self.fcn.graph.add(operator, *operands), widest.shape, widest.step, widest.index)
 
     def _pointwise(self, node: NodeProto) -> Feature:
         feature, constants = self._operands(node)
-        return self.network.applied(node.op_type, feature, *constants, **attributes_of(node))
+        return self.fcn.applied(node.op_type, feature, *constants, **attributes_of(node))
 
     def _across_channels(self, node: NodeProto) -> Feature:
         feature, attributes = self._features[node.input[0]], attributes_of(node)
@@ -176,19 +175,17 @@ class Reader:
         batch, _, row, column = feature.places(np.moveaxis(feature.index, axis, -1))
         if batch.shape[-1] != feature.shape[1] or np.ptp([batch, row, column], axis=-1).any():
             raise NoSlidingFormError("it does not run across the channels of one cell")
-        return self.network.applied(
-            node.op_type, feature, **attributes if node.op_type == "LRN" else {"axis": 1}
-        )
+        kept = attributes if node.op_type == "LRN" else {"axis": 1}
+        return self.fcn.applied(node.op_type, feature, **kept)
 
     def _concat(self, node: NodeProto) -> Feature:
-        parts = [self.network.settled(self._features[name]) for name in node.input if name in self._features]
+        parts = [self.fcn.settled(self._features[name]) for name in node.input if name in self._features]
         if len(parts) < len(node.input) or len({(part.shape[2:], part.step) for part in parts}) > 1:
             raise NoSlidingFormError("it joins maps of different sizes")
         starts = np.cumsum([0, *(part.shape[1] for part in parts)])
-        tensor = self.network.graph.add("Concat", *(part.tensor for part in parts), axis=1)
-        joined = Feature.in_order(
-            tensor, (parts[0].shape[0], int(starts[-1]), *parts[0].shape[2:]), parts[0].step
-        )
+        tensor = self.fcn.graph.add("Concat", *(part.tensor for part in parts), axis=1)
+        batch, _, *size = parts[0].shape
+        joined = Feature.in_order(tensor, (batch, int(starts[-1]), *size), parts[0].step)
         places = [np.array(part.places(part.index)) for part in parts]
         for own, start in zip(places, starts, strict=False):
             own[1] += start
@@ -198,15 +195,14 @@ class Reader:
         feature, (pads, *value) = self._operands(node)
         if not pads.any():
             return feature
-        orders = [(0, 1, 2, 3), (0, 3, 1, 2)] if feature.index.ndim == 4 == len(pads) // 2 else []
-        order = next(
-            (each for each in orders if replace(feature, index=feature.index.transpose(each)).is_in_order),
-            None,
-        )
+        index = feature.index
+        orders = [(0, 1, 2, 3), (0, 3, 1, 2)] if index.ndim == 4 == len(pads) // 2 else []
+        in_order = (each for each in orders if replace(feature, index=index.transpose(each)).is_in_order)
+        order = next(in_order, None)
         if order is None or (pads := pads.reshape(2, 4)[:, order])[:, :2].any():
             raise NoSlidingFormError("it pads more than rows and columns")
-        self.network.pads = True
-        tensor = self.network.applied("Pad", feature, pads.ravel(), *value[:1], **attributes_of(node)).tensor
+        self.fcn.pads = True
+        tensor = self.fcn.applied("Pad", feature, pads.ravel(), *value[:1], **attributes_of(node)).tensor
         padded = Feature.in_order(tensor, (pads.sum(axis=0) + feature.shape).tolist(), feature.step)
         return replace(padded, index=padded.index.transpose(np.argsort(order)))
 
@@ -214,9 +210,8 @@ class Reader:
         """Applied to the index, the operator itself says where every value goes."""
         feature, constants = self._operands(node)
         inputs = dict(zip(node.input, [feature.index, *constants], strict=True))
-        moved: Any = ReferenceEvaluator(node, opsets={"": OPSET}).run(
-            None, {key: inputs[key] for key in inputs if key}
-        )
+        inputs.pop("", None)
+        moved: Any = ReferenceEvaluator(node, opsets={"": OPSET}).run(None, inputs)
         for name, index in zip(node.output, moved, strict=True):
             complete = index.size == feature.index.size == len(np.unique(index))
             self._features[name] = replace(feature, index=index) if complete else self._part(feature, index)
@@ -232,12 +227,10 @@ class Reader:
             channel = np.searchsorted(channels, channel)
         if index.size != feature.shape[0] * len(channels) * math.prod(size):
             raise NoSlidingFormError("it picks more than channels and a rectangle of cells")
-        tensor = self.network.settled(feature).tensor
-        tensor = self.network.cropped(
-            tensor, first.tolist(), (np.array(feature.shape[2:]) - 1 - last).tolist()
-        )
-        tensor = self.network.graph.add("Gather", tensor, channels, axis=1)
+        dropped = np.array(feature.shape[2:]) - 1 - last
+        tensor = self.fcn.cropped(self.fcn.settled(feature).tensor, first.tolist(), dropped.tolist())
+        tensor = self.fcn.graph.add("Gather", tensor, channels, axis=1)
         part = Feature.in_order(tensor, (feature.shape[0], len(channels), *size), feature.step)
         if any(side == 1 and step for side, step in zip(size, feature.step, strict=True)):
-            part = self.network.pooled("MaxPool", part, size, kernel_shape=(1, 1))  # to be the head
+            part = self.fcn.pooled("MaxPool", part, size, kernel_shape=(1, 1))  # to be the head
         return part.at(batch, channel, row - first[0], column - first[1])

@@ -1,6 +1,5 @@
 """The user's trained model: how it takes its images, and running it untouched, as the reference."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -33,6 +32,8 @@ _NEWEST_IR = 10  # later ones add only number types, and onnxruntime refuses tho
 
 
 class SourceModel:
+    """A trained ONNX model that is to be exported, with what is declared of it."""
+
     def __init__(
         self, name: str, original: onnx.ModelProto, stated: Description | None, request: ExportOptions
     ) -> None:
@@ -47,20 +48,24 @@ class SourceModel:
         self._shape = declared_shape(self.inputs[0])
         self._axes = _axes(self._shape)
         sizes = dict(zip(self._axes, self._shape, strict=True))
-        self.batch, self.channels, self.size = sizes["N"] or 1, sizes.get("C") or 1, (sizes["H"], sizes["W"])
+        self.batch = sizes["N"] or 1
+        self.channels = sizes.get("C") or 1
+        self.size = sizes["H"], sizes["W"]
+        self.channels_last = self._axes != "NCHW"
         if not {len(request.mean), len(request.std)} <= {1, self.channels}:
             raise UserError(
                 f"--mean and --std take one value, or one for each of its {self.channels} channels"
             )
-        if request.size and any(
-            own not in (0, given) for own, given in zip(self.size, request.size, strict=True)
-        ):
+        sides = zip(self.size, request.size or self.size, strict=True)
+        if any(own not in (0, given) for own, given in sides):
             raise UserError("its input is fixed at {} × {}, which --size cannot change".format(*self.size))
         self._trained_on = stated.trained_on if stated else _training_data(self.metadata(TRAINED_ON_KEY))
         self._converted = at_opset(original)
         scale = request.input_scale or (stated and stated.input_scale)
         self.scale_assumed = not scale
-        self.request = replace(request, input_scale=scale or (1.0 if self._rescales() else 1 / 255))
+        self.input_scale = scale or (1.0 if self._rescales() else 1 / 255)
+        self.request = request
+        self.normalisation = np.reshape(request.mean, (-1, 1, 1)), np.reshape(request.std, (-1, 1, 1))
 
     @classmethod
     def read(cls, path: Path, request: ExportOptions) -> "SourceModel":
@@ -74,19 +79,21 @@ class SourceModel:
     def model(self, graph: onnx.ModelProto, kind: Kind, **fields: object) -> Model:
         """`graph` as an export of this source."""
         request, stated = self.request, self._stated
-        assert request.input_scale
+        own_licence = self.metadata(LICENCE_KEY) or (stated.licence if stated else NO_LICENCE)
         description = Description(
             kind=kind,
-            input_scale=request.input_scale,
-            licence=request.licence
-            or self.metadata(LICENCE_KEY)
-            or (stated.licence if stated else NO_LICENCE),
+            input_scale=self.input_scale,
+            licence=request.licence or own_licence,
             trained_on=self._trained_on,
             metres_per_px=stated.metres_per_px if stated else None,
             sees_raw=request.raw,
             scales=request.scales,
         )
         return Model(self.name, graph, description).changed(graph, **fields)
+
+    def size_or(self, default: tuple[int, int]) -> tuple[int, int]:
+        """Its input's size as declared or as fixed, with `default` for a side that is still open."""
+        return self.request.size or (self.size[0] or default[0], self.size[1] or default[1])
 
     def metadata(self, key: str) -> str | None:
         return next((entry.value for entry in self._original.metadata_props if entry.key == key), None)
@@ -116,43 +123,33 @@ class SourceModel:
 
     def connect(self, graph: OnnxGraph, images: list[str]) -> None:
         """Feed the network in `graph` from `images`, which are N × 1 × H × W."""
-        mean, std = self._normalisation
+        mean, std = self.normalisation
         for own, image in zip(graph.inputs, images, strict=True):
             if self.channels > 1:
                 image = graph.add("Concat", *[image] * self.channels, axis=1)
             if mean.any() or (std != 1).any():
                 image = graph.add("Div", graph.add("Sub", image, mean), std)
-            if self._axes != "NCHW":
+            if self.channels_last:
                 image = graph.add("Transpose", image, perm=[0, 2, 3, 1])
             graph.rewire(own.name, image if "C" in self._axes else graph.add("Squeeze", image, [3]))
 
     def run(self, *images: np.ndarray) -> list[np.ndarray]:
         """The untouched model's outputs for one image at each input, in the units of `--input-scale`."""
-        mean, std = self._normalisation
+        mean, std = self.normalisation
         feeds = {}
         for value, image in zip(self.inputs, images, strict=True):
             batch = (np.tile(image, (self.batch, self.channels, 1, 1)) - mean) / std
             batch = batch.transpose(["NCHW".index(axis) for axis in self._axes.ljust(4, "C")])
-            feeds[value.name] = np.ascontiguousarray(
-                batch if "C" in self._axes else batch[..., 0], np.float32
-            )
+            feeds[value.name] = (batch if "C" in self._axes else batch[..., 0]).astype(np.float32, order="C")
         return run_session(self._session, feeds, "it")
 
     def facts(self) -> dict[str, str]:
         assumed = " (assumed: give --input-scale if training differed)" * self.scale_assumed
-        return {"Input": f"grey level × {self.request.input_scale:.6g}{assumed}"}
-
-    @property
-    def channels_last(self) -> bool:
-        return self._axes != "NCHW"
+        return {"Input": f"grey level × {self.input_scale:.6g}{assumed}"}
 
     @cached_property
     def _session(self) -> onnxruntime.InferenceSession:
         return open_session(self._original, 2, "it")
-
-    @property
-    def _normalisation(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.reshape(self.request.mean, (-1, 1, 1)), np.reshape(self.request.std, (-1, 1, 1))
 
     def _rescales(self) -> bool:
         """Whether it starts by scaling grey levels down itself, as Keras's Rescaling layer does."""
@@ -162,9 +159,8 @@ class SourceModel:
                 continue
             factors = [np.abs(graph.weights[name]) for name in node.input if name in graph.weights]
             if node.op_type in ("Mul", "Div") and factors:
-                return bool(
-                    (factors[0] <= 1 / 30).all() if node.op_type == "Mul" else (factors[0] >= 30).all()
-                )
+                shrinks = factors[0] <= 1 / 30 if node.op_type == "Mul" else factors[0] >= 30
+                return bool(shrinks.all())
             if node.op_type not in ("Transpose", "Reshape", "Unsqueeze", "Identity", "Cast", "Sub", "Add"):
                 break
             tensor = node.output[0]

@@ -12,7 +12,9 @@ _ZOOM = (-0.9, 0.6)
 _MIN_VISIBLE = 0.4
 
 
-class Crops:
+class BoxCrops:
+    """Draws batches of random, augmented crops from labelled scenes."""
+
     def __init__(self, scenes: list[LabelledScene], odds: np.ndarray, seed: int) -> None:
         self._scenes, self._odds = scenes, np.cumsum(odds) / odds.sum()
         self._rng = np.random.default_rng(seed)
@@ -40,10 +42,8 @@ class Crops:
         zoom = np.exp(rng.uniform(*_ZOOM) if wide else rng.normal(0, 0.2))
         if resized != 1:  # small objects stay as they are, and large ones are mostly seen at half size
             zoom = np.exp(rng.normal(0, 0.12)) / (2 if resized > 1 and rng.random() < 0.7 else 1)
-        turn, stretch = (
-            rng.normal(0, rng.choice([0.1, 0.5])),
-            np.exp(rng.normal(0, 0.17, 2)) * (rng.choice([-1, 1]), 1),
-        )
+        turn = rng.normal(0, rng.choice([0.1, 0.5]))
+        stretch = np.exp(rng.normal(0, 0.17, 2)) * (rng.choice([-1, 1]), 1)
         linear = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * stretch
         centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
         anywhere = np.array(image.shape[::-1]) * (rng.uniform(0.25, 0.75), rng.uniform(0.05, 0.95))

@@ -14,22 +14,26 @@ from edge.simulator.dive import SONARS, Dive, speckle
 from edge.simulator.footprints import echo_box
 from edge.simulator.seabed import Target, random_target
 from edge.stages.fan import fan_image
-from export.labels import Labelled
+from export.labels import LabelledImage
 from export.resample import zoomed
 
-Prepare = Callable[[Frame], Frame]
+Preprocess = Callable[[Frame], Frame]
 _MARGIN = 1.2  # the data set's authors drew their boxes about this much larger than the echo
 _VIEWS = 8  # of each simulated seabed
 
 
 class LabelledScene(NamedTuple):
+    """A fan image to train on, with its boxes in pixels."""
+
     image: np.ndarray
     boxes: np.ndarray  # left, top, right, bottom
     complete: bool  # whether every object in it has a box
     zoom: float = 1  # by which its objects have been resized already
 
 
-def real_scenes(image: Labelled, prepare: Prepare, rng: np.random.Generator) -> Iterator[LabelledScene]:
+def real_scenes(
+    image: LabelledImage, prepare: Preprocess, rng: np.random.Generator
+) -> Iterator[LabelledScene]:
     """The image as it is, through two coarser sonars, and with its objects smaller and larger.
 
     These changes come before the denoiser, as a sonar's own do.
@@ -61,7 +65,7 @@ def with_resolution(frame: Frame, beams: int, sample_share: float) -> Frame:
     return replace(frame, samples=samples, geometry=Geometry(start, step, rows, tuple(bearings)))
 
 
-def simulated_scenes(seed: int, prepare: Prepare, left_out: list[str]) -> Iterator[LabelledScene]:
+def simulated_scenes(seed: int, prepare: Preprocess, left_out: list[str]) -> Iterator[LabelledScene]:
     """Views of one seabed, through one sonar. Some are of empty seabed, and some of open water."""
     rng = np.random.default_rng(seed)
     sonar = SONARS[rng.choice([3000, 3000, 1800, 1200])]
@@ -76,11 +80,8 @@ def simulated_scenes(seed: int, prepare: Prepare, left_out: list[str]) -> Iterat
     targets: dict[Pose, list[Target]] = {pose: [] for pose in poses}
     for pose in poses if sonar.altitude < far else ():
         for slant in np.linspace(near, far, 5)[:-1] + rng.uniform(0.15, 0.85, 4) * (far - near) / 4:
-            spot = (
-                pose
-                @ Pose(yaw=rng.uniform(-0.27, 0.27))
-                @ Pose(max(slant**2 - sonar.altitude**2, 0.1) ** 0.5)
-            )
+            ahead = Pose(max(slant**2 - sonar.altitude**2, 0.1) ** 0.5)
+            spot = pose @ Pose(yaw=rng.uniform(-0.27, 0.27)) @ ahead
             target = random_target(rng, spot.x, spot.y)
             if rng.random() < 0.45 and target.kind not in left_out and slant > 1.2 * sonar.altitude:
                 length, width, height = (far / 5) ** 0.7 * rng.uniform(0.6, 1.4) * rng.uniform(0.8, 1.2, 3)

@@ -6,10 +6,10 @@ import numpy as np
 from edge.aris.beams import beam_bearings
 from edge.core.frame import BEAM_COUNTS, Frame, Geometry
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
-from export.recipes.box_scenes import LabelledScene, Prepare, with_margin
+from export.recipes.box_scenes import LabelledScene, Preprocess, with_margin
 
 
-def sketched_scene(seed: int, prepare: Prepare) -> LabelledScene:
+def sketched_scene(seed: int, prepare: Preprocess) -> LabelledScene:
     """Up to three echoes of random shape on a patchy, banded, speckled ground. Some scenes are empty."""
     rng = np.random.default_rng(seed)
     rows, beams = int(rng.integers(400, 1400)), int(rng.choice([*BEAM_COUNTS, 128]))
@@ -21,20 +21,16 @@ def sketched_scene(seed: int, prepare: Prepare) -> LabelledScene:
         canvas = _shape(rng, places[rng.integers(rows), rng.integers(beams)]) * blank.table.mask
         left, top, width, height = cv2.boundingRect(canvas)
         box = np.array([left, top, left + width, top + height])
-        if (
-            min(width, height) < 8
-            or not ((boxes[:, :2] > box[2:] + 20) | (boxes[:, 2:] < box[:2] - 20)).any(1).all()
-        ):
+        apart = ((boxes[:, :2] > box[2:] + 20) | (boxes[:, 2:] < box[:2] - 20)).any(1).all()
+        if min(width, height) < 8 or not apart:
             continue
         echo = cv2.remap(canvas / np.float32(255), places, None, cv2.INTER_LINEAR)
         behind = np.cumsum(echo > 0.1, axis=0)
         length = max(int(rng.uniform(0.2, 1.5) * height * rows / FAN_SHAPE[0]), 1)
         shadow = (behind > np.pad(behind, ((length, 0), (0, 0)))[:rows]) & (echo <= 0.1)
         change = echo * rng.uniform(45, 140) - shadow * levels * max(rng.uniform(-0.3, 0.85), 0)
-        levels, boxes = (
-            levels + cv2.GaussianBlur(change, (0, 0), rng.uniform(0.4, 1.2)),
-            np.vstack([boxes, box]),
-        )
+        levels = levels + cv2.GaussianBlur(change, (0, 0), rng.uniform(0.4, 1.2))
+        boxes = np.vstack([boxes, box])
     frame = Frame(0, 0.0, _speckled(rng, levels), geometry)
     return LabelledScene(fan_image(prepare(frame)).image, with_margin(boxes), complete=True)
 
@@ -52,9 +48,8 @@ def _ground(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
 def _pixels_of_samples(geometry: Geometry, fan: Fan) -> np.ndarray:
     ranges = geometry.range_start + geometry.range_step * np.arange(geometry.sample_count)[:, None]
     x, y = ranges * np.cos(geometry.bearings), ranges * np.sin(geometry.bearings)
-    return np.dstack([FAN_SHAPE[1] / 2 - y / fan.metres_per_px, (fan.top - x) / fan.metres_per_px]).astype(
-        "f4"
-    )
+    places = FAN_SHAPE[1] / 2 - y / fan.metres_per_px, (fan.top - x) / fan.metres_per_px
+    return np.dstack(places).astype(np.float32)
 
 
 def _shape(rng: np.random.Generator, centre: np.ndarray) -> np.ndarray:
@@ -67,9 +62,8 @@ def _shape(rng: np.random.Generator, centre: np.ndarray) -> np.ndarray:
     if kind == 0:
         cv2.ellipse(canvas, (centre.tolist(), size.tolist(), turn), 255, -1)
     elif kind == 1:
-        cv2.fillConvexPoly(
-            canvas, corners.astype(np.int32) if rng.random() < 0.5 else cv2.convexHull(points), 255
-        )
+        outline = corners.astype(np.int32) if rng.random() < 0.5 else cv2.convexHull(points)
+        cv2.fillConvexPoly(canvas, outline, 255)
     elif kind == 2:
         cv2.polylines(canvas, [points[: rng.integers(3, 8)]], False, 255, width)
     else:
@@ -82,7 +76,8 @@ def _speckled(rng: np.random.Generator, levels: np.ndarray) -> np.ndarray:
     """On a scale of decibels speckle adds to the image. On a linear one it multiplies it."""
     looks = rng.uniform(1, 5)
     power = rng.standard_gamma(looks, levels.shape) / looks
-    noisy = (
-        levels * np.sqrt(power) if rng.random() < 0.5 else levels + rng.uniform(8, 24) * np.log(power + 1e-3)
-    )
+    if rng.random() < 0.5:
+        noisy = levels * np.sqrt(power)
+    else:
+        noisy = levels + rng.uniform(8, 24) * np.log(power + 1e-3)
     return noisy.clip(0, 255).astype(np.uint8)

@@ -6,14 +6,15 @@ from collections import Counter
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from edge.commands.options import positive
 from edge.engines.training_data import TrainingData
 from edge.stages.denoise import Denoiser
 from edge.util.errors import UserError
 from export.boxes import export_boxes
-from export.labels import Labelled
-from export.recipes.box_crops import CROP, Crops
+from export.labels import LabelledImage
+from export.recipes.box_crops import CROP, BoxCrops
 from export.recipes.box_scenes import real_scenes, simulated_scenes
 from export.recipes.box_sketches import sketched_scene
 from export.recipes.inputs import TrainingSet, add_denoiser, chosen_denoiser, credited, recipe_options
@@ -31,8 +32,8 @@ _SIMULATED_SHARE = 0.35
 _SKETCHES_A_SEABED = 6
 
 
-class Network(nn.Module):
-    """A plain chain of convolutions, as integer kernels like. Each cell sees 400 × 400 pixels."""
+class BoxNetwork(nn.Module):
+    """The box proposer: a plain chain of convolutions, as INT8 likes. Each cell sees 400 × 400 pixels."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +48,7 @@ class Network(nn.Module):
 
     def cells(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's logit, and the distances from its centre to its box's left, top, right and bottom."""
-        features = nn.functional.dropout2d(self.features(image), 0.1, self.training)
+        features = functional.dropout2d(self.features(image), 0.1, self.training)
         logits, shift, size = self.head(features).float().split([1, 2, 2], dim=1)
         shift, half = shift * STRIDE, size.exp() * (_TYPICAL_PX / 2)
         return logits, torch.cat([half - shift, half + shift], dim=1)
@@ -57,7 +58,7 @@ class Network(nn.Module):
         return torch.cat([logits.sigmoid(), distances], dim=1)
 
 
-def box_loss(network: Network, images: Tensor, labels: Tensor, complete: Tensor) -> Tensor:
+def box_loss(network: BoxNetwork, images: Tensor, labels: Tensor, complete: Tensor) -> Tensor:
     """Cells near an object's centre learn its box, and score how well they drew it. The rest learn 0."""
     logits, distances = (each.flatten(2).transpose(1, 2) for each in network.cells(images))
     ticks = ((torch.arange(side // STRIDE, device=DEVICE) + 0.5) * STRIDE for side in CROP[::-1])
@@ -76,11 +77,9 @@ def box_loss(network: Network, images: Tensor, labels: Tensor, complete: Tensor)
     targets = torch.zeros_like(scores).masked_scatter(positive, (iou.detach() / 0.85).clamp(max=1))
     # Many real objects have no box, so a high score on a real image's background is punished little.
     # Simulated gravel is certainly no object, and looks much like a small one.
-    doubt = torch.where(complete[:, None], 6.0, 0.25) * (0.02 + scores**1.5)
-    weights = torch.where(positive, share, doubt)
-    scoring = nn.functional.binary_cross_entropy_with_logits(
-        logits[..., 0], targets, weights, reduction="sum"
-    )
+    background = torch.where(complete[:, None], 6.0, 0.25) * (0.02 + scores**1.5)
+    weights = torch.where(positive, share, background)
+    scoring = functional.binary_cross_entropy_with_logits(logits[..., 0], targets, weights, reduction="sum")
     return (scoring + 2 * (share[positive] * (1 - iou + spread)).sum()) / (6 * len(images))
 
 
@@ -93,25 +92,20 @@ def _iou(ours: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
     return shared / (areas - shared), gap.square().sum(1) / (high[:, 2:] - low[:, :2]).square().sum(1)
 
 
-def training_crops(images: list[Labelled], denoise: Denoiser | None, options: Namespace) -> Crops:
-    prepare, rng = denoise or (lambda frame: frame), np.random.default_rng(options.seed)
+def training_crops(images: list[LabelledImage], denoise: Denoiser | None, options: Namespace) -> BoxCrops:
+    prepare = denoise or (lambda frame: frame)
+    rng = np.random.default_rng(options.seed)
     real = [(image.scene, scene) for image in images for scene in real_scenes(image, prepare, rng)]
     first = 20_000 + 10_000 * options.seed
-    made = [
-        *(
-            scene
-            for seed in range(options.seabeds)
-            for scene in simulated_scenes(first + seed, prepare, options.without)
-        ),
-        *(sketched_scene(first + seed, prepare) for seed in range(_SKETCHES_A_SEABED * options.seabeds)),
-    ]
+    seeds = range(first, first + options.seabeds)
+    made = [scene for seed in seeds for scene in simulated_scenes(seed, prepare, options.without)]
+    made += [sketched_scene(first + seed, prepare) for seed in range(_SKETCHES_A_SEABED * options.seabeds)]
     # Long scenes are many near copies, so they are drawn less than their length would have it.
     lengths = Counter(scene for scene, _ in real)
     odds = np.array([(lengths[scene] + 10) ** -0.7 for scene, _ in real])
-    odds = np.append(
-        odds / odds.sum() * (1 - _SIMULATED_SHARE), np.full(len(made), _SIMULATED_SHARE / len(made))
-    )
-    return Crops([scene for _, scene in real] + made, odds, options.seed)
+    made_odds = np.full(len(made), _SIMULATED_SHARE / len(made))
+    odds = np.append(odds / odds.sum() * (1 - _SIMULATED_SHARE), made_odds)
+    return BoxCrops([scene for _, scene in real] + made, odds, options.seed)
 
 
 def main() -> None:
@@ -126,8 +120,10 @@ def main() -> None:
     )
     options = parser.parse_args()
     torch.manual_seed(options.seed)
-    data, denoise = TrainingSet(options, options.without), None if options.raw else chosen_denoiser(options)
-    crops, network = training_crops(data.images, denoise, options), Network()
+    data = TrainingSet(options, options.without)
+    denoise = None if options.raw else chosen_denoiser(options)
+    crops = training_crops(data.images, denoise, options)
+    network = BoxNetwork()
 
     def loss() -> Tensor:
         images, labels, complete = (torch.from_numpy(each).to(DEVICE) for each in crops(_BATCH))
@@ -138,14 +134,14 @@ def main() -> None:
     save(network, data.record(data.images, boxes=True, simulated=added, denoiser=denoise), options)
 
 
-def save(network: Network, data: TrainingData, options: Namespace) -> None:
+def save(network: BoxNetwork, data: TrainingData, options: Namespace) -> None:
     """Through the same export and checks as a user's model."""
-    graph = traced(network, 256, dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC))
+    graph = traced(network, 256, free_axes=(0, 2, 3))
     request = ExportOptions(input_scale=INPUT_SCALE, raw=options.raw, scales=(1.0, 0.5), consensus=True)
     source = SourceModel(options.out.name, credited(graph, options.licence, data), None, request)
-    model, _, doubt = export_boxes(source)
-    if doubt:
-        raise UserError(f"the trained network fails its check, and was not saved: {doubt.reason}")
+    model, _, failed = export_boxes(source)
+    if failed:
+        raise UserError(f"the trained network fails its check, and was not saved: {failed.reason}")
     model.save(options.out)
 
 

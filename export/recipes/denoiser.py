@@ -15,7 +15,7 @@ from export.script import run_script
 _CROP = (112, 48)
 _REAL_CROPS, _SIMULATED_CROPS = 12, 8
 _TARGETS_A_CROP, _TARGET_LEVELS, _TARGET_WEIGHT = 3, (35, 100), 3.0
-_SPREADS = (1, 2, 4, 1)  # the dilation of each inner layer
+_DILATIONS = (1, 2, 4, 1)  # of each inner layer
 _STRIP = (288, 0)  # four cover the usual thousand samples, and share out evenly among threads
 _GAMMA = 1.0  # the weight of Neighbor2Neighbor's second loss
 # The two places in a 2 × 2 cell that Neighbor2Neighbor may pair, numbered along rows.
@@ -26,7 +26,7 @@ _PAIRINGS = {
 
 
 class RoundedConv(nn.Conv2d):
-    """In training it feels the rounding that INT8 will bring, and learns not to amplify it."""
+    """A convolution that feels INT8's rounding in training, and so learns not to amplify it."""
 
     def forward(self, levels: Tensor) -> Tensor:
         if not self.training:
@@ -42,14 +42,14 @@ def _rounding(like: Tensor, peaks: Tensor) -> Tensor:
     return (torch.rand_like(like) - 0.5) * peaks / 127
 
 
-class Network(nn.Module):
-    """A residual network that works at half size, where each layer costs a quarter and sees twice as far."""
+class DenoiserNetwork(nn.Module):
+    """The denoiser: a residual network. At half size, each layer costs a quarter and sees twice as far."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         layers: list[nn.Module] = [RoundedConv(1, channels, 4, 2, 1), nn.ReLU()]
-        for spread in _SPREADS:
-            layers += [inner := RoundedConv(channels, channels, 3, 1, spread, spread), nn.ReLU()]
+        for dilation in _DILATIONS:
+            layers += [inner := RoundedConv(channels, channels, 3, 1, dilation, dilation), nn.ReLU()]
             with torch.no_grad():  # each starts near the identity, or fine detail would never get through
                 inner.weight.mul_(0.5).add_(nn.init.dirac_(torch.empty(channels, channels, 3, 3)), alpha=0.8)
         self.noise = nn.Sequential(*layers, RoundedConv(channels, 4, 1), nn.PixelShuffle(2))
@@ -62,10 +62,8 @@ class PairCrops:
     """Random crops of pairs, with flips, changes of gain and contrast, and coarser range sampling."""
 
     def __init__(self, pairs: list[Pair]) -> None:
-        self._values = torch.cat(
-            [torch.stack([torch.tensor(each).float().ravel() for each in pair]) for pair in pairs], 1
-        )
-        self._values = self._values.to(DEVICE) * INPUT_SCALE
+        flat = [torch.stack([torch.tensor(each).float().ravel() for each in pair]) for pair in pairs]
+        self._values = torch.cat(flat, 1).to(DEVICE) * INPUT_SCALE
         self._shapes = torch.tensor([pair[0].shape for pair in pairs], device=DEVICE)
         sizes = self._shapes.prod(1)
         self._starts = sizes.cumsum(0) - sizes
@@ -116,12 +114,11 @@ def neighbor2neighbor_loss(network: nn.Module, frames: Tensor, pairing: str) -> 
     return error.square().mean() + _GAMMA * (error - gap).square().mean()
 
 
-def train(network: Network, real: PairCrops, simulated: PairCrops, options: Namespace) -> None:
+def train(network: DenoiserNetwork, real: PairCrops, simulated: PairCrops, options: Namespace) -> None:
     def loss() -> Tensor:
         added = nn.functional.pad(thin_targets(_SIMULATED_CROPS), (0,) * 6 + (_REAL_CROPS, 0))
-        frames, targets = (torch.cat([real(_REAL_CROPS), simulated(_SIMULATED_CROPS)], dim=1) + added).clamp(
-            max=1
-        )
+        crops = torch.cat([real(_REAL_CROPS), simulated(_SIMULATED_CROPS)], dim=1)
+        frames, targets = (crops + added).clamp(max=1)
         if options.method == "registered":
             return 100 * registered_loss(network, frames, targets, 1 + _TARGET_WEIGHT * (added > 0))
         return 100 * neighbor2neighbor_loss(network, frames, options.method)
@@ -139,18 +136,18 @@ def main() -> None:
     data = TrainingSet(options)
     real = real_pairs(data.images)
     used = data.paired(samples for samples, _ in real)
-    network = Network(options.channels)
+    network = DenoiserNetwork(options.channels)
     train(network, PairCrops(real), PairCrops(simulated_pairs(options.dives, options.seed)), options)
     description = Description(
         kind="denoiser",
         input_scale=INPUT_SCALE,
         licence=options.licence,
         trained_on=data.record(used, boxes=False, simulated=f"simulated dives ({options.dives})"),
-        reach=2 * (sum(_SPREADS) + 1),
+        reach=2 * (sum(_DILATIONS) + 1),
         multiple=2,
         strip=_STRIP,
     )
-    graph = traced(network, 64, dict.fromkeys((0, 2, 3), torch.export.Dim.DYNAMIC))
+    graph = traced(network, 64, free_axes=(0, 2, 3))
     Model(options.out.name, graph, description).save(options.out)
 
 

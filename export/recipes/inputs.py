@@ -16,7 +16,7 @@ from edge.engines.roles import DENOISER
 from edge.engines.training_data import TrainingData
 from edge.stages.denoise import Denoiser
 from edge.util.errors import UserError
-from export.labels import Labelled, LabelledImages
+from export.labels import LabelledImage, LabelledImages
 from export.source import LICENCE_KEY, TRAINED_ON_KEY
 
 
@@ -51,7 +51,7 @@ class TrainingSet:
             raise UserError(f"{options.labels} has no image left to train on")
 
     def record(
-        self, used: list[Labelled], *, boxes: bool, simulated: str = "", denoiser: Denoiser | None = None
+        self, used: list[LabelledImage], *, boxes: bool, simulated: str = "", denoiser: Denoiser | None = None
     ) -> TrainingData:
         """For the model's metadata. `boxes` says whether it learns from them."""
         return TrainingData(
@@ -64,7 +64,7 @@ class TrainingSet:
             denoiser=denoiser.model.name if denoiser else "",
         )
 
-    def paired(self, frames: Iterable[np.ndarray]) -> list[Labelled]:
+    def paired(self, frames: Iterable[np.ndarray]) -> list[LabelledImage]:
         """The images whose samples are among `frames`, which registration has found partners for."""
         known = set(map(id, frames))
         if used := [image for image in self.images if id(image.frame.samples) in known]:

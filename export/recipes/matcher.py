@@ -25,12 +25,15 @@ _SHARPNESS = 14.0
 _BATCH = 8
 
 
-def _block(inputs: int, outputs: int, side: int = 3, stride: int = 1, spread: int = 1) -> list[nn.Module]:
-    convolution = nn.Conv2d(inputs, outputs, side, stride, spread * (side - stride) // 2, spread, bias=False)
+def _block(inputs: int, outputs: int, side: int = 3, stride: int = 1, dilation: int = 1) -> list[nn.Module]:
+    padding = dilation * (side - stride) // 2
+    convolution = nn.Conv2d(inputs, outputs, side, stride, padding, dilation, bias=False)
     return [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
 
 
 class Attention(nn.Module):
+    """One layer of single-head attention, from one image's tokens to its own or the other's."""
+
     def __init__(self) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(_WIDTH)
@@ -43,8 +46,11 @@ class Attention(nn.Module):
         return tokens + self.merge(torch.cat([own, weights @ self.value(others)], 2))
 
 
-class Network(nn.Module):
-    """It has no code for position, which would favour matches that say the sonar has not moved."""
+class MatcherNetwork(nn.Module):
+    """The matcher: it describes the cells of two images, and pairs them.
+
+    It has no code for position, which would favour matches that say the sonar has not moved.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,8 +58,8 @@ class Network(nn.Module):
             *_block(1, 16, 6, 2),
             *_block(16, 32, 4, 2),
             *_block(32, 32),
-            *_block(32, 32, spread=2),
-            *_block(32, _WIDTH, spread=2),
+            *_block(32, 32, dilation=2),
+            *_block(32, _WIDTH, dilation=2),
             nn.Conv2d(_WIDTH, _WIDTH, 1),
         )
         self.within, self.across = Attention(), Attention()
@@ -70,7 +76,7 @@ class Network(nn.Module):
             for each, own in zip(told, pooled, strict=True)
         )
         ours, theirs = (
-            (own + _spread(each, _TOKEN_CELLS)).float() for own, each in zip(cells, context, strict=True)
+            (own + _upsampled(each, _TOKEN_CELLS)).float() for own, each in zip(cells, context, strict=True)
         )
         return _unit(ours) * (_inside(first, CELL) > 0.49), _unit(theirs) * (_inside(second, CELL) > 0.49)
 
@@ -81,17 +87,14 @@ class Network(nn.Module):
         asking = np.s_[..., _QUERY_CELLS // 2 :: _QUERY_CELLS, _QUERY_CELLS // 2 :: _QUERY_CELLS]
         centres = torch.tensor(np.indices((rows, columns))[::-1] * CELL + (CELL - 1) / 2, dtype=torch.float32)
         # The vectors have unit length, so the powers are bounded, and both softmaxes share them.
-        likeness = ((_SHARPNESS * ours[asking]).flatten(2)[0].T @ theirs.flatten(2)[0]).exp()
-        best = likeness.argmax(1, keepdim=True)
+        similarity = ((_SHARPNESS * ours[asking]).flatten(2)[0].T @ theirs.flatten(2)[0]).exp()
+        best = similarity.argmax(1, keepdim=True)
         around = best + torch.tensor([row * columns + column for row in (-1, 0, 1) for column in (-1, 0, 1)])
         around = around.clamp(0, rows * columns - 1)
-        peak = likeness.gather(1, around)
-        confidence = (peak / likeness.sum(1, keepdim=True) * peak / likeness.sum(0)[around]).sum(
-            1, keepdim=True
-        )
-        steps = (
-            torch.tensor([(column, row) for row in (-1.0, 0.0, 1.0) for column in (-1.0, 0.0, 1.0)]) * CELL
-        )
+        peak = similarity.gather(1, around)
+        shares = peak / similarity.sum(1, keepdim=True) * peak / similarity.sum(0)[around]
+        confidence = shares.sum(1, keepdim=True)
+        steps = torch.tensor([(x, y) for y in (-1.0, 0.0, 1.0) for x in (-1.0, 0.0, 1.0)]) * CELL
         refined = centres.flatten(1).T[best[:, 0]] + (peak / peak.sum(1, keepdim=True)) @ steps
         return torch.cat([centres[asking].flatten(1).T, refined, confidence], 1)
 
@@ -101,8 +104,8 @@ def _contrast(image: Tensor) -> Tensor:
     with torch.autocast(image.device.type, enabled=False):
         inside, image = (4 * _inside(image, 2) - 3).clamp(min=0), functional.avg_pool2d(image, 2)
         area = _broad(inside) + 1e-3
-        detail = (image - _spread(_broad(image * inside) / area, 8)) * inside
-        return detail * _spread(1 / (_broad(detail.abs()) / area + 1.5 * INPUT_SCALE), 8)
+        detail = (image - _upsampled(_broad(image * inside) / area, 8)) * inside
+        return detail * _upsampled(1 / (_broad(detail.abs()) / area + 1.5 * INPUT_SCALE), 8)
 
 
 def _inside(image: Tensor, side: int) -> Tensor:
@@ -114,7 +117,7 @@ def _broad(image: Tensor) -> Tensor:
     return functional.avg_pool2d(functional.avg_pool2d(image, 8), 3, 1, 1)
 
 
-def _spread(image: Tensor, factor: int) -> Tensor:
+def _upsampled(image: Tensor, factor: int) -> Tensor:
     return functional.interpolate(image, scale_factor=factor, mode="bilinear")
 
 
@@ -122,7 +125,7 @@ def _unit(vectors: Tensor) -> Tensor:
     return vectors / (vectors.square().sum(1, keepdim=True) + 1e-6).sqrt()
 
 
-def dual_softmax_loss(network: Network, first: Tensor, second: Tensor, places: Tensor) -> Tensor:
+def dual_softmax_loss(network: MatcherNetwork, first: Tensor, second: Tensor, places: Tensor) -> Tensor:
     """`places` says where every second cell of `first` lies in `second`, in cells, or is NaN.
 
     Each place is shared among its four nearest cells, which teaches the sub-pixel refinement.
@@ -134,11 +137,10 @@ def dual_softmax_loss(network: Network, first: Tensor, second: Tensor, places: T
     corners = places.floor()[:, :, None] + torch.tensor([(0, 0), (1, 0), (0, 1), (1, 1)], device=DEVICE)
     shares = (1 - (corners - places[:, :, None]).abs()).prod(3) * known[..., None]
     cells = (corners[..., 1] * side + corners[..., 0]).long()
-    likeness = scores.exp()
-    rivals = likeness.sum(2, keepdim=True).log() + likeness.sum(1).log().gather(1, cells.flatten(1)).view_as(
-        cells
-    )
-    return ((rivals - 2 * scores.gather(2, cells)) * shares).sum() / known.sum().clamp(min=1)
+    similarity = scores.exp()
+    row_totals = similarity.sum(2, keepdim=True).log()
+    totals = row_totals + similarity.sum(1).log().gather(1, cells.flatten(1)).view_as(cells)
+    return ((totals - 2 * scores.gather(2, cells)) * shares).sum() / known.sum().clamp(min=1)
 
 
 def main() -> None:
@@ -147,7 +149,9 @@ def main() -> None:
     add_denoiser(parser)
     options = parser.parse_args()
     torch.manual_seed(options.seed)
-    rng, denoise, network = np.random.default_rng(options.seed), chosen_denoiser(options), Network()
+    rng = np.random.default_rng(options.seed)
+    denoise = chosen_denoiser(options)
+    network = MatcherNetwork()
     data = TrainingSet(options)
     real, frames = real_views(data.images, denoise)
     used = data.paired(frame.samples for frame in frames)
@@ -155,9 +159,8 @@ def main() -> None:
 
     def loss() -> Tensor:
         crops = [crop_pair(kind[rng.integers(len(kind))], CELL, rng) for kind in kinds * (_BATCH // 2)]
-        first, second, places = (
-            torch.tensor(np.stack(part), device=DEVICE) for part in zip(*crops, strict=True)
-        )
+        parts = map(np.stack, zip(*crops, strict=True))
+        first, second, places = (torch.tensor(part, device=DEVICE) for part in parts)
         return dual_softmax_loss(network, first[:, None] * INPUT_SCALE, second[:, None] * INPUT_SCALE, places)
 
     optimise(network, loss, options, rate=4e-3, muon=True)

@@ -11,7 +11,7 @@ from edge.simulator.dive import SONARS, Dive
 from edge.stages.register import search
 from edge.stages.reproject import reproject
 from edge.stages.texture import texture
-from export.labels import Labelled, by_scene
+from export.labels import LabelledImage, by_scene
 
 _NEIGHBOURS = 6
 _MIN_CORRELATION = 0.4
@@ -19,7 +19,7 @@ _MIN_CORRELATION = 0.4
 Pair = tuple[np.ndarray, np.ndarray]  # a frame's samples, and the mean of its registered neighbours'
 
 
-def real_pairs(images: list[Labelled]) -> list[Pair]:
+def real_pairs(images: list[LabelledImage]) -> list[Pair]:
     return [pair for frames in by_scene(images) for pair in _pairs(frames)]
 
 
@@ -38,10 +38,10 @@ def _pairs(frames: list[Frame]) -> Iterator[Pair]:
     """The frames are in no order, so neighbours are those that look most alike."""
     textures = [texture(frame) for frame in frames]
     thumbnails = np.stack([(layers[-1].image * layers[-1].mask).ravel() for layers in textures])
-    likeness = thumbnails @ thumbnails.T
+    similarity = thumbnails @ thumbnails.T
     for at, frame in enumerate(frames):
         looks = []
-        for other in [other for other in np.argsort(-likeness[at]) if other != at][:_NEIGHBOURS]:
+        for other in [other for other in np.argsort(-similarity[at]) if other != at][:_NEIGHBOURS]:
             match = search(textures[at], textures[other])
             # A repeated frame has the same noise, and would teach the network to keep it.
             if _MIN_CORRELATION < match.correlation < 0.95:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from edge.engines.model import Description, Model
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
-from export.labels import Labelled
+from export.labels import LabelledImage
 from export.recipes.inputs import TrainingSet, add_denoiser, chosen_denoiser, recipe_options
 from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced, uniform
 from export.script import run_script
@@ -43,7 +43,7 @@ def best_iou(centres: Tensor, sides: Tensor, labels: Tensor) -> Tensor:
     return (area / (sizes.prod(-1) + sides[..., 0] ** 2 - area)).nan_to_num().amax(1)
 
 
-def fan_labels(image: Labelled, fan: Fan) -> np.ndarray:
+def fan_labels(image: LabelledImage, fan: Fan) -> np.ndarray:
     """An image's boxes as centre and size in the fan image's pixels."""
     boxes = fan.to_pixels(image.sonar_boxes())
     return np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]])
@@ -52,7 +52,7 @@ def fan_labels(image: Labelled, fan: Fan) -> np.ndarray:
 class WindowSampler:
     """Random windows of denoised fan images, some around objects and the rest anywhere in the fan."""
 
-    def __init__(self, images: list[Labelled], denoise: Denoiser, seed: int) -> None:
+    def __init__(self, images: list[LabelledImage], denoise: Denoiser, seed: int) -> None:
         rng = np.random.default_rng(seed)
         fans = [fan_image(denoise(image.frame)) for image in images]
         labels = np.full((len(images), max(len(image.boxes) for image in images), 4), np.nan)
@@ -64,9 +64,8 @@ class WindowSampler:
         self._counts = self._labels[..., 0].isfinite().sum(1)
         self._places = torch.tensor(np.stack(places), dtype=torch.float32, device=DEVICE)
         # Long scenes are many near copies, so they are drawn less than their length would have it.
-        _, scenes, lengths = np.unique(
-            [image.scene for image in images], return_inverse=True, return_counts=True
-        )
+        names = [image.scene for image in images]
+        _, scenes, lengths = np.unique(names, return_inverse=True, return_counts=True)
         self._odds = torch.tensor(lengths[scenes] ** -0.5, device=DEVICE)
 
     def __call__(self, count: int) -> tuple[Tensor, Tensor]:
@@ -85,10 +84,8 @@ class WindowSampler:
         columns, rows = (points * inside[..., None]).long().unbind(-1)
         crops = (self._images[chosen[:, None, None], rows, columns] * inside)[:, None] * INPUT_SCALE
         # Users' gain and contrast differ from the tank's. Outside the fan stays black.
-        contrast, gain = (
-            each[:, None, None, None]
-            for each in (uniform(count, -0.4, 0.3).exp(), uniform(count, -0.12, 0.2))
-        )
+        contrast = uniform(count, -0.4, 0.3).exp()[:, None, None, None]
+        gain = uniform(count, -0.12, 0.2)[:, None, None, None]
         relit = ((crops - 0.35) * contrast + 0.35 + gain).clamp(0, 1) * (crops * 12).clamp(max=1)
         return relit, objectness(best_iou(centres, sides, self._labels[chosen]))
 
@@ -114,7 +111,7 @@ def main() -> None:
         trained_on=data.record(data.images, boxes=True, denoiser=denoise),
         window=(WINDOW, WINDOW),
     )
-    graph = traced(network, WINDOW, {0: torch.export.Dim.DYNAMIC})
+    graph = traced(network, WINDOW, free_axes=(0,))
     Model(options.out.name, graph, description).save(options.out)
 
 

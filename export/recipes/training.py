@@ -59,13 +59,13 @@ def uniform(count: int, low: float, high: float) -> torch.Tensor:
     return torch.empty(count, device=DEVICE).uniform_(low, high)
 
 
-def traced(network: torch.nn.Module, side: int, free_axes: dict) -> onnx.ModelProto:
+def traced(network: torch.nn.Module, side: int, free_axes: tuple[int, ...]) -> onnx.ModelProto:
     program = torch.onnx.export(
         network.cpu(),
         (torch.zeros(2, 1, side, side),),
         input_names=["image"],
         output_names=["output"],
-        dynamic_shapes=(free_axes,),
+        dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),),
         opset_version=18,
         verbose=False,
     )

@@ -1,6 +1,5 @@
 """Two fan images of the same ground, and the motion between them. No label is used."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
@@ -12,13 +11,13 @@ from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive
 from edge.simulator.structures import plate_dive
+from edge.stages.denoise import Denoiser
 from edge.stages.fan import Fan
 from edge.stages.match import matcher_view
 from edge.stages.register import search
 from edge.stages.texture import texture
-from export.labels import Labelled, by_scene
+from export.labels import LabelledImage, by_scene
 
-Prepare = Callable[[Frame], Frame]
 Views = tuple[Fan, Fan]  # denoised, then raw
 _CROP = 256
 _TRIES, _MIN_CORRELATION, _MIN_OVERLAP = 12, 0.3, 0.4
@@ -27,38 +26,36 @@ _RAW_SHARE = 0.15
 
 
 class ViewPair(NamedTuple):
+    """Two views of the same ground to train on, and the true motion between them."""
+
     first: Views
     second: Views
     motion: Pose  # the second's pose in the first's frame
 
 
-def real_views(images: list[Labelled], denoise: Prepare) -> tuple[list[ViewPair], list[Frame]]:
+def real_views(images: list[LabelledImage], denoise: Denoiser) -> tuple[list[ViewPair], list[Frame]]:
     """Random frames of one scene, with the motion that dense registration finds where it is sure.
 
     It also returns the frames that are in any pair.
     """
-    pairs, used, rng = [], [], np.random.default_rng(0)
+    pairs, used = [], []
+    rng = np.random.default_rng(0)
     for frames in by_scene(images):
         denoised = [denoise(frame) for frame in frames]
         textures = [texture(frame) for frame in denoised]
-        views = [
-            (matcher_view(clear), matcher_view(raw)) for clear, raw in zip(denoised, frames, strict=True)
-        ]
+        views = list(zip(map(matcher_view, denoised), map(matcher_view, frames), strict=True))
         for ours in range(len(frames)):
             for theirs in rng.permutation(len(frames))[:_TRIES]:
                 match = search(textures[ours], textures[theirs])
                 # A repeated frame has the same speckle, and would teach the network to match that.
-                if (
-                    ours != theirs
-                    and _MIN_CORRELATION < match.correlation < 0.9
-                    and match.overlap > _MIN_OVERLAP
-                ):
+                alike = _MIN_CORRELATION < match.correlation < 0.9
+                if ours != theirs and alike and match.overlap > _MIN_OVERLAP:
                     pairs.append(ViewPair(views[ours], views[theirs], match.motion))
                     used += [frames[ours], frames[theirs]]
     return pairs, used
 
 
-def simulated_views(dives: int, rng: np.random.Generator, denoise: Prepare) -> list[ViewPair]:
+def simulated_views(dives: int, rng: np.random.Generator, denoise: Denoiser) -> list[ViewPair]:
     """Looks at one place from poses around it, by each sonar, over gravel and concrete."""
     pairs = []
     for number in range(dives):
@@ -81,9 +78,7 @@ def simulated_views(dives: int, rng: np.random.Generator, denoise: Prepare) -> l
     return pairs
 
 
-def crop_pair(
-    pair: ViewPair, cell: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def crop_pair(pair: ViewPair, cell: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """A square of each image, and where every second cell of the first lies in the second, in cells."""
     first, second = (views[int(raw)] for raw in [rng.random() < _RAW_SHARE] for views in pair[:2])
     across = np.linalg.inv(second.to_sonar_px) @ pair.motion.inverse().matrix() @ first.to_sonar_px
@@ -91,21 +86,16 @@ def crop_pair(
     centre = np.array([width / 2 + rng.uniform(-90, 90), rng.uniform(0.15, 0.75) * height, 1])
     zoom, mirror, turn = np.exp(rng.uniform(-0.25, 0.25)), rng.choice([-1, 1]), rng.uniform(-0.15, 0.15)
     true_turn = np.arctan2(across[1, 0], across[0, 0])
+    second_turn = turn + true_turn + rng.triangular(-0.45, 0, 0.45)
     windows = (
         _window(centre, turn, zoom, mirror),
-        _window(
-            across @ centre,
-            turn + true_turn + rng.triangular(-0.45, 0, 0.45),
-            zoom * rng.normal(1, 0.02),
-            mirror,
-        ),
+        _window(across @ centre, second_turn, zoom * rng.normal(1, 0.02), mirror),
     )
     windows[1][:2, 2] += rng.uniform(-40, 40, 2)
     ours, theirs = (_cropped(fan, window, rng) for fan, window in zip((first, second), windows, strict=True))
     rows, columns = np.mgrid[: _CROP : 2 * cell, : _CROP : 2 * cell].reshape(2, -1) + cell // 2
-    carried = (
-        np.linalg.inv(windows[1]) @ across @ windows[0] @ [columns - 0.5, rows - 0.5, np.ones(len(rows))]
-    )
+    centres = [columns - 0.5, rows - 0.5, np.ones(len(rows))]
+    carried = np.linalg.inv(windows[1]) @ across @ windows[0] @ centres
     there = np.rint(carried[:2]).astype(int)
     seen = (ours[rows, columns] > 0) & (np.pad(theirs, 1)[tuple(there[::-1].clip(-1, _CROP) + 1)] > 0)
     return ours, theirs, np.where(seen, (carried[:2] + 0.5) / cell - 0.5, np.nan).T.astype(np.float32)

@@ -111,7 +111,7 @@ def test_one_wrong_match_stops_the_export(tmp_path, monkeypatch, output, row, ch
         matches.name = graph.add("Add", matches.name, error)
         return graph.to_onnx()
 
-    monkeypatch.setattr("export.framing.simplified", damaged)
+    monkeypatch.setattr("export.wrapping.simplified", damaged)
     with pytest.raises(UserError, match=r"differs from it in 1 of \d+ matches, which no tie explains"):
         export(Loftr(output), tmp_path)
     assert not (tmp_path / "b.onnx").exists()

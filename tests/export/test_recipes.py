@@ -13,7 +13,7 @@ from edge.engines.model import load_model
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import fan_image
 from export.labels import LabelledImages
-from export.recipes.box_crops import Crops
+from export.recipes.box_crops import BoxCrops
 from export.recipes.box_scenes import LabelledScene
 from tests.helpers import ROOT, fan_picture, in_process, save, succeeds
 
@@ -104,7 +104,7 @@ def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_pat
 def test_varied_crops_keep_their_boxes_on_their_objects():
     image = np.full((608, 480), 60, np.uint8)
     cv2.ellipse(image, (200, 300), (45, 25), 0, 0, 360, 200, -1)
-    crops = Crops([LabelledScene(image, np.array([[155.0, 275, 246, 326]]), True)], np.ones(1), seed=0)
+    crops = BoxCrops([LabelledScene(image, np.array([[155.0, 275, 246, 326]]), True)], np.ones(1), seed=0)
     crops._lighting = lambda: np.arange(256, dtype=np.uint8)
     errors = []
     for crop, boxes, _ in zip(*crops(60), strict=True):

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from onnx import helper
 
-from edge.engines.cpu import open_session, run_session
 from edge.engines.graph import float_tensor
 from edge.engines.model import Kind, Model
 from edge.stages.fan import FAN_SHAPE
 from edge.util.errors import UserError
-from export.portable import check_buildable, simplified
+from export.portable import check_buildable, run_once, simplified
 from export.request import TOLERANCE, check_finite
 from export.source import IMAGE, SourceModel
 
@@ -18,7 +17,7 @@ _MOST_ROWS = 8192  # of a list whose length depends on the image
 _FILTERS = ("NonZero", "NonMaxSuppression")
 
 
-class Framing(NamedTuple):
+class Letterbox(NamedTuple):
     """Where the fan image lies in the network's input, as (column, row)."""
 
     zoom: np.ndarray
@@ -26,35 +25,36 @@ class Framing(NamedTuple):
     size: np.ndarray
 
 
-class Finished(NamedTuple):
+class WrappedModel(NamedTuple):
+    """A finished export, with its output before and after simplifying, for comparing the two."""
+
     model: Model
     output: np.ndarray  # for the trial images
     unsimplified_output: np.ndarray
 
 
-class Framed:
-    """A network for whole images, which is being given the loop's input and output."""
+class WrappedNetwork:
+    """Wraps a network for whole images in the nodes that give it the loop's input and output."""
 
     def __init__(self, source: SourceModel, fans: list[np.ndarray], border_level: float) -> None:
         """`fans` are trial images, one for each of the source's inputs."""
-        request = source.request
-        size = request.size or (source.size[0] or FAN_SHAPE[0], source.size[1] or FAN_SHAPE[1])
-        assert request.input_scale
-        self._source, self.graph = source, source.graph(size)
-        self._trial = {IMAGE: (np.stack(fans)[None] * request.input_scale).astype(np.float32)}
+        size = source.size_or(FAN_SHAPE)
+        self._source = source
+        self.graph = source.graph(size)
+        self._trial = {IMAGE: (np.stack(fans)[None] * source.input_scale).astype(np.float32)}
         zoom = np.divide(size, FAN_SHAPE)
-        inner = np.rint(np.multiply(FAN_SHAPE, zoom if request.stretch else zoom.min())).astype(int)
+        inner = np.rint(np.multiply(FAN_SHAPE, zoom if source.request.stretch else zoom.min())).astype(int)
         first = (size - inner) // 2
-        self.framing = Framing((inner / FAN_SHAPE)[::-1], first[::-1], np.array(size[::-1]))
+        self.letterbox = Letterbox((inner / FAN_SHAPE)[::-1], first[::-1], np.array(size[::-1]))
         graph, fitted = self.graph, IMAGE
         if tuple(inner) != FAN_SHAPE:
             fitted = graph.add("Resize", fitted, "", "", [1, len(fans), *inner], mode="linear")
         if tuple(inner) != size:
             pads = [0, 0, *first, 0, 0, *(size - inner - first)]
-            fitted = graph.add("Pad", fitted, pads, border_level * request.input_scale)
-        images = (
-            [graph.add("Slice", fitted, [at], [at + 1], [1]) for at in range(2)] if fans[1:] else [fitted]
-        )
+            fitted = graph.add("Pad", fitted, pads, border_level * source.input_scale)
+        images = [fitted]
+        if len(fans) == 2:
+            images = [graph.add("Slice", fitted, [at], [at + 1], [1]) for at in range(2)]
         source.connect(graph, images)
         graph.inputs = [float_tensor(IMAGE, (1, len(fans), *FAN_SHAPE))]
         self.outputs = [value.name for value in graph.outputs]
@@ -69,9 +69,8 @@ class Framed:
         table = graph.add("Reshape", tensor, [-1, height])
         if self.most_rows:  # an engine's output has one size, so rows of zeros fill it
             filled = graph.add("Concat", table, np.zeros((_MOST_ROWS, height)), axis=0)
-            table = graph.add(
-                "Reshape", graph.add("Slice", filled, [0], [_MOST_ROWS], [0]), [_MOST_ROWS, height]
-            )
+            cut = graph.add("Slice", filled, [0], [_MOST_ROWS], [0])
+            table = graph.add("Reshape", cut, [_MOST_ROWS, height])
         return graph.add("Transpose", table, perm=[1, 0])
 
     def rows(self, table: str, first: int, end: int) -> str:
@@ -79,12 +78,10 @@ class Framed:
 
     def in_fan_pixels(self, points: str, count: int) -> str:
         """`count` pairs of rows, a column and a row in the network's input, as the same in the fan image."""
-        corner, zoom = (
-            np.tile(each, count)[:, None].astype(float) for each in (self.framing.corner, self.framing.zoom)
-        )
+        zoom, corner, _ = (np.tile(each, count)[:, None].astype(float) for each in self.letterbox)
         return self.graph.add("Div", self.graph.add("Sub", points, corner), zoom)
 
-    def finished(self, rows: list[str], name: str, kind: Kind, **fields: object) -> Finished:
+    def finished(self, rows: list[str], name: str, kind: Kind, **fields: object) -> WrappedModel:
         """The model whose output is `rows`."""
         graph = self.graph
         output = graph.add("Unsqueeze", graph.add("Concat", *rows, axis=0), [0], name=name)
@@ -92,16 +89,16 @@ class Framed:
         graph.outputs = [float_tensor(output, written.shape)]
         final = simplified(graph.to_onnx())
         check_buildable(final)
-        (given,) = run_session(open_session(final, 2, "it"), self._trial, "it")
-        return Finished(self._source.model(final, kind, **fields), given[0], written[0])
+        (given,) = run_once(final, self._trial)
+        return WrappedModel(self._source.model(final, kind, **fields), given[0], written[0])
 
     def facts(self) -> dict[str, str]:
-        return {"Size": "{1} × {0} px".format(*self.framing.size)}
+        return {"Size": "{1} × {0} px".format(*self.letterbox.size)}
 
     def _run(self, tensors: list[str]) -> list[np.ndarray]:
         made = [self.graph.add("Identity", tensor) for tensor in tensors]
         self.graph.outputs = [helper.make_empty_tensor_value_info(name) for name in made]
-        return run_session(open_session(self.graph.to_onnx(), 2, "it"), self._trial, "it")
+        return run_once(self.graph.to_onnx(), self._trial)
 
 
 def difference(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
