@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 import zmq
 
-from bench.harness.thin_link import free_endpoint
+from bench.harness.thin_link import free_port
 from bench.parts.windows import WINDOW_FORM
 from edge.client import Client, FrameResult, Proposal, Proposals, TrackedPose
 from edge.commands.launcher import Launcher
@@ -23,7 +23,9 @@ from edge.stream.sockets import publisher
 from edge.util.terminal import show_table
 from export.script import run_script
 
-_SHORT, _LONG, _HUGE_BYTES, _BURST = 150, 1500, 10**10, 900
+_SHORT, _LONG = 150, 1500  # frames
+_HUGE_BYTES = 10**10
+_BURST = 900
 
 
 def finished(launcher: Launcher, command: str, *arguments: str | Path) -> float:
@@ -49,7 +51,8 @@ def huge_start(recording: Path) -> str:
     with Launcher() as launcher:
         (huge := launcher.folder / "huge.aris").write_bytes(recording.read_bytes())
         os.truncate(huge, _HUGE_BYTES)  # the rest is a hole, which costs no disk
-        lines, start = launcher.folder / "out" / "frames.jsonl", time.perf_counter()
+        lines = launcher.folder / "out" / "frames.jsonl"
+        start = time.perf_counter()
         process = launcher.start("process", huge, "--out", lines.parent)
         seconds = seconds_until(launcher, lambda: lines.exists() and lines.stat().st_size, start)
         process.kill()
@@ -58,7 +61,8 @@ def huge_start(recording: Path) -> str:
 
 def console_start(results: Path) -> str:
     with Launcher() as launcher:
-        port, start = free_endpoint().rpartition(":")[2], time.perf_counter()
+        port = free_port()
+        start = time.perf_counter()
 
         def fetch(name: str) -> bytes:
             try:
@@ -69,7 +73,8 @@ def console_start(results: Path) -> str:
         launcher.start("console", results, f"--port={port}", "--no-browser")
         opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("tiles"), start)
         time.sleep(1)
-        tiles, start = msgspec.json.decode(fetch("state/0/"))["tiles"], time.perf_counter()
+        tiles = msgspec.json.decode(fetch("state/0/"))["tiles"]
+        start = time.perf_counter()
         for segment, row, column, _ in tiles:
             fetch(f"tile/0/{segment}/{row}/{column}.png")
         each = (time.perf_counter() - start) / len(tiles)
@@ -77,9 +82,8 @@ def console_start(results: Path) -> str:
 
 
 def client_cost(launcher: Launcher) -> str:
-    result = FrameResult(
-        index=0, time=0, pose=TrackedPose(0, 0, 0, 0), proposals=[Proposal(1, (0, 0, 1, 1), 1, 0)] * 10
-    )
+    proposals = [Proposal(1, (0, 0, 1, 1), 1, 0)] * 10
+    result = FrameResult(index=0, time=0, pose=TrackedPose(0, 0, 0, 0), proposals=proposals)
     parts = encode(Proposals(run="a", sequence=0, due=0, result=result))
     with (
         publisher(launcher.results, False, zmq.XPUB) as socket,
@@ -110,13 +114,10 @@ def main() -> None:
         rows["process, 10 GB"] = huge_start(short)
         rows["console, on the long dive"] = console_start(launcher.folder / "out")
         rows["edge.client"] = client_cost(launcher)
-        rows["export, the published network"] = (
-            f"{finished(launcher, 'export', WINDOW_FORM, '--out', fcn):.1f} s"
-        )
+        seconds = finished(launcher, "export", WINDOW_FORM, "--out", fcn)
+        rows["export, the published network"] = f"{seconds:.1f} s"
         for source in (short, long):
-            seconds = finished(
-                launcher, "calibrate", fcn, source, "--out", launcher.folder / f"{source.stem}.onnx"
-            )
+            seconds = finished(launcher, "calibrate", fcn, source, "--out", source.with_suffix(".onnx"))
             rows[f"calibrate that on {source.name}"] = f"{seconds:.1f} s"
     show_table("Commands", rows)
 

@@ -17,37 +17,35 @@ from export.script import run_script
 _REACH = 0.45  # metres from an object, where none lies within 1 m of another
 
 
-class Tally(NamedTuple):
+class ContactCounts(NamedTuple):
+    """How many simulated objects got one contact, several or none, and how many contacts are false."""
+
     once: int
     several_times: int
     missed: int
     false: int  # contacts at no object
 
 
-def tally(recording: Path, results: Path) -> Tally:
+def tally(recording: Path, results: Path) -> ContactCounts:
     """The map drifts, so each contact is first moved by the error of the poses from which it was seen."""
     _, poses_path, objects_path = truth_paths(recording)
     truth, ours = _poses(poses_path), _poses(results / "trajectory.tum")
-    objects = np.array(
-        [(each["pose"]["x"], each["pose"]["y"]) for each in json.loads(objects_path.read_bytes())["objects"]]
-    )
+    poses = [each["pose"] for each in json.loads(objects_path.read_bytes())["objects"]]
+    objects = np.array([(pose["x"], pose["y"]) for pose in poses])
     counts, false = np.zeros(len(objects), int), 0
     for row in csv.DictReader((results / "contacts.csv").read_text().splitlines()):
-        place, times = (
-            Pose(float(row["x"]), float(row["y"])),
-            (float(row[end]) for end in ("first_time", "last_time")),
-        )
+        place = Pose(float(row["x"]), float(row["y"]))
+        times = float(row["first_time"]), float(row["last_time"])
         seen = [truth[time] @ ours[time].inverse() @ place for time in times]
         distances = np.linalg.norm(objects - np.mean(seen, axis=0)[:2], axis=1)
         counts[distances.argmin()] += distances.min() <= _REACH
         false += int(distances.min() > _REACH)
-    return Tally(int(np.sum(counts == 1)), int(np.sum(counts > 1)), int(np.sum(counts == 0)), false)
+    return ContactCounts(int(np.sum(counts == 1)), int(np.sum(counts > 1)), int(np.sum(counts == 0)), false)
 
 
 def _poses(path: Path) -> dict[float, Pose]:
-    return {
-        round(row[0], 3): Pose(row[1], row[2], 2 * math.atan2(row[6], row[7])) for row in np.loadtxt(path)
-    }
+    rows = np.loadtxt(path)
+    return {round(row[0], 3): Pose(row[1], row[2], 2 * math.atan2(row[6], row[7])) for row in rows}
 
 
 def main() -> None:
@@ -56,10 +54,8 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="from `aris-edge process`")
     options = parser.parse_args()
     names = "Exactly one contact", "Several contacts", "No contact", "False contacts"
-    show_table(
-        "Simulated objects",
-        dict(zip(names, map(str, tally(options.recording, options.results)), strict=True)),
-    )
+    counts = tally(options.recording, options.results)
+    show_table("Simulated objects", dict(zip(names, map(str, counts), strict=True)))
 
 
 if __name__ == "__main__":

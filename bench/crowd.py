@@ -14,28 +14,26 @@ from edge.util.terminal import show_table
 from edge.util.timing import p50_p99_ms
 from export.script import run_script
 
-_SPELL = 6.0  # seconds. The loop is alone and crowded by turns, so that both meet the same machine and map.
+_PHASE = 6.0  # seconds. The loop is alone and crowded by turns, so that both meet the same machine and map.
 _TOPICS = ("proposals", "status", "contacts", "track", "mosaic", "preview")
 
 
-def crowd(gateway: str, start: float, rounds: int) -> None:
+def subscribe_by_turns(gateway: str, start: float, rounds: int) -> None:
     """They would be on other machines, so here they get only the CPU time that is left over.
 
-    Each spell they join afresh, and so fetch the whole mosaic.
+    In each of their phases they join afresh, and so fetch the whole mosaic.
     """
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-    for spell in range(1, 2 * rounds, 2):
-        time.sleep(max(start + spell * _SPELL - time.monotonic(), 0))
+    for phase in range(1, 2 * rounds, 2):
+        time.sleep(max(start + phase * _PHASE - time.monotonic(), 0))
         with ExitStack() as stack:
-            _stalled, *clients = (
-                stack.enter_context(Client(gateway, _TOPICS, gateway=True)) for _ in range(10)
-            )
-            while time.monotonic() < start + (spell + 1) * _SPELL:
-                for client in clients:
+            clients = [stack.enter_context(Client(gateway, _TOPICS, gateway=True)) for _ in range(10)]
+            while time.monotonic() < start + (phase + 1) * _PHASE:
+                for client in clients[1:]:  # the first is stalled
                     while client.receive(0):
                         pass
                 time.sleep(0.01)
-            for client in (_stalled, *clients):
+            for client in clients:
                 client.subscribe(())  # or the gateway would go on asking for pictures until it missed them
             time.sleep(0.05)
 
@@ -43,21 +41,21 @@ def crowd(gateway: str, start: float, rounds: int) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
-    rounds, memory = parser.parse_args().rounds, {}
+    rounds = parser.parse_args().rounds
+    memory = {}
     delays: tuple[list[float], list[float]] = [], []
     with Vehicle(plain_clip(300)) as vehicle, Client(vehicle.results, ["proposals"]) as aboard:
         gateway, _, _ = map(vehicle.boot, ("gateway", "run", "sonar"))
         while vehicle.running() and not aboard.receive(0.2):
             pass
         start = time.monotonic() + 2
-        multiprocessing.get_context("spawn").Process(
-            target=crowd, args=(vehicle.gateway, start, rounds)
-        ).start()
-        while (spell := int((time.monotonic() - start) // _SPELL)) < 2 * rounds:
-            if isinstance(message := aboard.receive(0.2), Proposals) and spell >= 0:
-                delays[spell % 2].append(time.time() - message.due)
-            if spell >= 2 and spell not in memory:
-                memory[spell] = usage(gateway.pid)
+        context = multiprocessing.get_context("spawn")
+        context.Process(target=subscribe_by_turns, args=(vehicle.gateway, start, rounds)).start()
+        while (phase := int((time.monotonic() - start) // _PHASE)) < 2 * rounds:
+            if isinstance(message := aboard.receive(0.2), Proposals) and phase >= 0:
+                delays[phase % 2].append(time.time() - message.due)
+            if phase >= 2 and phase not in memory:
+                memory[phase] = usage(gateway.pid)
     rows = {
         name: "p50 {:.1f} ms, p99 {:.1f} ms".format(*p50_p99_ms(each)) + f", over {len(each)} frames"
         for name, each in zip(("No subscriber", "Ten"), delays, strict=True)

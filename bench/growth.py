@@ -34,8 +34,10 @@ def main() -> None:
         for frame, _, _ in with_progress(dive, dive.frames, "flying"):
             late = frame.index >= 0.9 * dive.frames
             for name in names[:: (-1) ** frame.index] if late else names[:1]:
-                (pipeline, survey), start = runs[name], time.perf_counter()
-                perception, perceived = pipeline.perceive(frame, survey.correction), time.perf_counter()
+                pipeline, survey = runs[name]
+                start = time.perf_counter()
+                perception = pipeline.perceive(frame, survey.correction)
+                perceived = time.perf_counter()
                 survey.add(perception.placed, perception.result.proposals)
                 if late and frame.index % _DRAWN_EVERY == 0:
                     survey.changed_contacts()
@@ -52,9 +54,10 @@ def main() -> None:
         "File": f"{size >> 20} MiB",
     }
     for name, times in seconds.items():
-        (median, high), map_client = p50_p99_ms([each for each, _ in times]), np.mean(times, axis=0)[1] * 1e3
+        p50, p99 = p50_p99_ms([each for each, _ in times])
+        map_ms = np.mean(times, axis=0)[1] * 1e3
         rows[name] = (
-            f"proposals and pose in p50 {median} ms, p99 {high} ms; the map takes {map_client:.1f} ms a frame"
+            f"proposals and pose in p50 {p50} ms, p99 {p99} ms; the map takes {map_ms:.1f} ms a frame"
         )
     rows["Most memory, for both"] = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB"
     show_table("Simulated", rows)

@@ -55,10 +55,13 @@ def _await_end(process: psutil.Process) -> None:
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    kills, rng, figures = parser.parse_args().kills, random.Random(0), []
+    kills = parser.parse_args().kills
+    rng = random.Random(0)
+    figures = []
     with Vehicle(plain_clip(300)) as vehicle, Client(vehicle.results, ["proposals"]) as client:
         for _ in with_progress(range(kills), kills, "killing"):
-            start, before = time.monotonic(), client.map.run
+            start = time.monotonic()
+            before = client.map.run
             processes = [vehicle.boot("sonar"), vehicle.boot("run")]
             while vehicle.running() and not (
                 isinstance(first := client.receive(0.05), Proposals) and first.run != before
@@ -66,19 +69,19 @@ def main() -> None:
                 pass
             flowing = time.monotonic()
             time.sleep(rng.uniform(0.5, 2) if rng.random() < 0.96 else 7)
-            (map_client := psutil.Process(map_process(processes[1].pid))).kill()
+            (mapper := psutil.Process(map_process(processes[1].pid))).kill()
             for process in processes:
                 process.kill()
             killed = time.time()
             for process in processes:
                 process.wait()
-            _await_end(map_client)
+            _await_end(mapper)
             (dive,), newest = vehicle.dives.iterdir(), recordings_in(vehicle.recordings)[-1]
             for path in (newest, dive / f"{NAME}-wal", dive / "frames.jsonl"):
                 cut_off(path, rng)
             with closing(SurveyFile(dive / NAME)) as survey:
-                if (verdict := survey.one("PRAGMA quick_check")) != "ok":
-                    raise SystemExit(f"the survey is damaged: {verdict}")
+                if (integrity := survey.one("PRAGMA quick_check")) != "ok":
+                    raise SystemExit(f"the survey is damaged: {integrity}")
                 mapped = survey.one("SELECT max(time) FROM poses") or 0
                 for patch in survey.patches()[-2:]:
                     survey.picture(patch.number)
@@ -91,11 +94,9 @@ def main() -> None:
         name: f"median {np.median(each):.2f} s, most {each.max():.2f} s"
         for name, each in zip(names, np.transpose(figures), strict=True)
     }
-    rows |= {
-        "Recordings": f"{frames} frames read",
-        "Survey": facts["Registered"],
-        "Contacts": facts["Contacts"],
-    }
+    rows["Recordings"] = f"{frames} frames read"
+    rows["Survey"] = facts["Registered"]
+    rows["Contacts"] = facts["Contacts"]
     show_table(f"{kills} kills of a simulated vehicle, each with its files cut off", rows)
 
 

@@ -20,18 +20,19 @@ from bench.scoring.recall import Matching
 from edge.aris.header import HEADER_SIZE, VERSION, frame_geometry, with_fields
 from edge.aris.writer import RecordingWriter
 from edge.util.terminal import show_table
-from export.labels import Labelled, LabelledImages
+from export.labels import LabelledImage, LabelledImages
 from export.resample import mostly_in_fan, zoomed
 from export.script import run_script
 
 _SIX_DB = 6 * 255 / 80  # an ARIS spreads 80 dB over its grey levels
 _METRES_PER_US = 1500 / 2e6
+_PERIOD_US = 5
 
 Recorded = tuple[bytes, np.ndarray, np.ndarray]  # a frame's header and samples, and its objects' boxes
 
 
 def recorded(
-    image: Labelled,
+    image: LabelledImage,
     objects: np.ndarray,
     *,
     beams: int = 128,
@@ -44,15 +45,15 @@ def recorded(
     `scale` stretches the whole range window, with samples of the same size. `zoom` resizes what lies in the
     window, and objects that it pushes out of the fan are not counted.
     """
-    source, period = image.frame.geometry, 5
+    source = image.frame.geometry
     header = with_fields(
         bytes(HEADER_SIZE),
         Version=VERSION,
         PingMode={128: 9, 64: 6}[beams],
         SoundSpeed=1500,
-        SamplePeriod=period,
+        SamplePeriod=_PERIOD_US,
         SampleStartDelay=round(source.range_start * scale / _METRES_PER_US),
-        SamplesPerBeam=int((source.range_end - source.range_start) * scale / _METRES_PER_US / period),
+        SamplesPerBeam=int((source.range_end - source.range_start) * scale / _METRES_PER_US / _PERIOD_US),
     )
     geometry = frame_geometry(header)
     samples, boxes = zoomed(image.frame, objects, zoom, geometry, scale)
@@ -60,7 +61,7 @@ def recorded(
     return header, samples, boxes[mostly_in_fan(boxes, geometry) | (zoom <= 1)]
 
 
-VARIANTS: dict[str, Callable[[Labelled, np.ndarray], Recorded]] = {
+VARIANTS: dict[str, Callable[[LabelledImage, np.ndarray], Recorded]] = {
     "As .aris frames": recorded,
     "64 beams": partial(recorded, beams=64),
     "+6 dB": partial(recorded, gain=lambda levels: levels + _SIX_DB),
@@ -127,10 +128,8 @@ def main() -> None:
         (image, image.sonar_boxes()[~np.isin(np.array(image.categories, str), parsed.ignore)])
         for image in LabelledImages(parsed.labels)
     ]
-    lines, plain = (
-        {line["source"]: line for line in processed(parsed.labels.with_suffix(""), options)},
-        Matching(),
-    )
+    lines = {line["source"]: line for line in processed(parsed.labels.with_suffix(""), options)}
+    plain = Matching()
     for image, objects in images:
         _add(plain, lines[image.frame.source], objects)
     rows = {"As they are": _in_words(plain)}

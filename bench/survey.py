@@ -28,10 +28,12 @@ from export.script import run_script
 
 _OBJECTS = 40  # which makes 105 m
 _STRETCH = 20.0
-_PEER_GAPS = (4, 8)  # frames from one of a rival's keyframes to the next. It gets the better.
+_PEER_GAPS = (4, 8)  # frames from one of a peer's keyframes to the next. It gets the better.
 
 
-class Score(NamedTuple):
+class TrackError(NamedTuple):
+    """How far an estimated track is from the true one."""
+
     drift: float  # the mean error of a pose relative to one 20 m before, as a share of that
     drift_deg: float
     error: float  # the root mean square error after one rigid alignment, as a share of the whole distance
@@ -44,18 +46,16 @@ class Score(NamedTuple):
         )
 
 
-def scored(truth: Sequence[Pose], estimate: Sequence[Pose], stretch: float = _STRETCH) -> Score:
+def scored(truth: Sequence[Pose], estimate: Sequence[Pose], stretch: float = _STRETCH) -> TrackError:
     reference, ours = _path(truth), _path(estimate)
     ours.align(reference)
     figures = []
     for relation in (metrics.PoseRelation.translation_part, metrics.PoseRelation.rotation_angle_deg):
-        relative = metrics.RPE(
-            relation, stretch, metrics.Unit.meters, all_pairs=True, pairs_from_reference=True
-        )
-        for metric, statistic in ((relative, "mean"), (metrics.APE(relation), "rmse")):
+        rpe = metrics.RPE(relation, stretch, metrics.Unit.meters, all_pairs=True, pairs_from_reference=True)
+        for metric, statistic in ((rpe, "mean"), (metrics.APE(relation), "rmse")):
             metric.process_data((reference, ours))
             figures.append(metric.get_statistic(metrics.StatisticsType(statistic)))
-    return Score(figures[0] / stretch, figures[2], figures[1] / reference.path_length, figures[3])
+    return TrackError(figures[0] / stretch, figures[2], figures[1] / reference.path_length, figures[3])
 
 
 def _path(poses: Sequence[Pose]) -> PosePath3D:

@@ -1,8 +1,8 @@
 """The frames that a benchmark sends. They are held in memory, so that no disk is in the measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
-from edge.simulator.dive import SONARS, Dive, Sonar
+from edge.simulator.dive import SONARS, Dive, Ping, Sonar
 from edge.simulator.survey import survey_dive
 from edge.sonar.acoustics import PERIOD_US
 from edge.sources import open_source
@@ -18,17 +18,21 @@ from edge.stream.sender import MAX_PAUSE
 from edge.util.errors import UserError
 from edge.util.terminal import with_progress
 
-_MOST_SIMULATED, _MOST_BYTES = 300, 500 << 20
+_MOST_SIMULATED, _MOST_EVENTFUL = 300, 150  # frames
+_MOST_BYTES = 500 << 20
 _SONAR_OF_BEAMS = {
     128: SONARS[3000],
     96: SONARS[1800],
     64: SONARS[3000]._replace(ping_mode=6),
     48: SONARS[1200],
 }
-_EVENTFUL_FRAMES, _EVENTFUL_SPEED, _LONGER = 150, 0.7, 1.4
+_EVENTFUL_SPEED = 0.7
+_LONGER = 1.4  # the factor by which the range changes
 
 
 class Clip(NamedTuple):
+    """Frames for a benchmark to send, and the rate at which to send them."""
+
     name: str
     frames: list[Frame]
     rate: float
@@ -37,13 +41,14 @@ class Clip(NamedTuple):
         samples, beams = self.frames[0].samples.shape
         return f"{self.name}, {beams} beams × {samples} samples at {self.rate:.3g} Hz"
 
-    def reel(self) -> Iterator[Frame]:
-        """To and fro without end, so that the track never jumps."""
+    def back_and_forth(self) -> Iterator[Frame]:
+        """Its frames without end, so that the track never jumps."""
         return chain.from_iterable(repeat(self.frames + self.frames[::-1]))
 
 
 def recorded_clip(path: Path, settings: PictureSettings, seconds: float, rate: float | None) -> Clip:
-    source, frames, room = open_source(path, settings), [], _MOST_BYTES
+    source = open_source(path, settings)
+    frames, room = [], _MOST_BYTES
     if len(first := list(islice(source, 16))) < 2:
         raise UserError(f"{path} has too few frames to time")
     rate = rate or _rate_of(first)
@@ -71,35 +76,33 @@ def simulated_sonar(beams: int, samples: int | None, rate: float) -> Sonar:
 
 def simulated_clip(sonar: Sonar, seconds: float, rate: float) -> Clip:
     dive = Dive(min(max(round(seconds * rate), 2), _MOST_SIMULATED), sonar, seed=2)
-    return Clip(
-        "a simulated dive", [ping.frame for ping in with_progress(dive, dive.frames, "simulating")], rate
-    )
+    return _clip_of(with_progress(dive, dive.frames, "simulating"), rate)
 
 
 def eventful_clip(sonar: Sonar, seconds: float, rate: float) -> Clip:
     """It goes far enough to close loops on its way back, and its middle third has a longer range."""
-    dive = Dive(min(max(round(seconds * rate), 3), _EVENTFUL_FRAMES), sonar, seed=3, speed=_EVENTFUL_SPEED)
-    track, longer = dive.track(), sonar._replace(period_us=round(sonar.period_us * _LONGER))
+    dive = Dive(min(max(round(seconds * rate), 3), _MOST_EVENTFUL), sonar, seed=3, speed=_EVENTFUL_SPEED)
+    track = dive.track()
+    longer = sonar._replace(period_us=round(sonar.period_us * _LONGER))
+    cuts = pairwise(len(track) * at // 3 for at in range(4))
     thirds = (
-        replace(
-            dive,
-            sonar=each,
-            poses=track[len(track) * at // 3 : len(track) * (at + 1) // 3],
-            targets=dive.objects(),
-        )
-        for at, each in enumerate((sonar, longer, sonar))
+        replace(dive, sonar=each, poses=track[first:end], targets=dive.objects())
+        for each, (first, end) in zip((sonar, longer, sonar), cuts, strict=True)
     )
-    pings = with_progress(chain.from_iterable(thirds), dive.frames, "simulating")
-    return Clip("a simulated dive", [ping.frame for ping in pings], rate)
+    return _clip_of(with_progress(chain.from_iterable(thirds), dive.frames, "simulating"), rate)
 
 
 def plain_clip(frames: int) -> Clip:
-    return Clip("a simulated dive", [ping.frame for ping in Dive(frames, seed=91)], ARIS_FRAME_RATE)
+    return _clip_of(Dive(frames, seed=91), ARIS_FRAME_RATE)
 
 
 def rough_survey(objects: int, seed: int) -> Dive:
     """A survey over 2 cm of relief, by a vehicle that rocks by 2°."""
     return replace(survey_dive(objects, seed, 2.0), relief=0.02)
+
+
+def _clip_of(pings: Iterable[Ping], rate: float) -> Clip:
+    return Clip("a simulated dive", [ping.frame for ping in pings], rate)
 
 
 def _rate_of(frames: list[Frame]) -> float:

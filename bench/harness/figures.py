@@ -13,7 +13,9 @@ OURS, FROM_SONAR, STOCK = "aris-edge", "aris-edge from the sonar", "Stock stack"
 MAX_FILE_BYTES = 200 << 20
 
 
-class Spread(msgspec.Struct):
+class Latencies(msgspec.Struct):
+    """The delays of one topic in one trial, and their percentiles."""
+
     count: int
     p50_ms: float
     p95_ms: float
@@ -22,13 +24,13 @@ class Spread(msgspec.Struct):
     each_ms: list[float] = []  # frame by frame
 
     @classmethod
-    def of(cls, seconds: np.ndarray) -> "Spread":
+    def of(cls, seconds: np.ndarray) -> "Latencies":
         median, high, highest, worst = (np.percentile(seconds, (50, 95, 99, 100)) * 1e3).round(2).tolist()
         return cls(len(seconds), median, high, highest, worst, (seconds * 1e3).round(2).tolist())
 
 
 class Trial(msgspec.Struct, kw_only=True):
-    """One stack at the sensor's pace. A frame that got no answer counts as waiting for a later frame's."""
+    """One stack's results at the sensor's pace. An unanswered frame waits for a later frame's answer."""
 
     backend: str
     precisions: dict[str, str]
@@ -38,7 +40,7 @@ class Trial(msgspec.Struct, kw_only=True):
     dropped_at: list[int] = []  # their places among those sent
     unplaced: int = 0
     shed: int = 0  # left out of the map
-    latency: dict[str, Spread]  # by topic
+    latency: dict[str, Latencies]  # by topic
     stages_ms: dict[str, float] = {}  # means
     start_s: float | None = None
     cpu_ms: float | None = None  # a frame, in all of its processes
@@ -50,6 +52,8 @@ class Trial(msgspec.Struct, kw_only=True):
 
 
 class PrecisionFigures(msgspec.Struct):
+    """A model's time and accuracy in one back end and precision."""
+
     backend: str
     model: str
     precision: str
@@ -58,6 +62,8 @@ class PrecisionFigures(msgspec.Struct):
 
 
 class NetworkFigures(msgspec.Struct):
+    """A network's arithmetic and time, beside the most that the machine can do."""
+
     model: str
     million_macs: float
     milliseconds: float
@@ -65,6 +71,8 @@ class NetworkFigures(msgspec.Struct):
 
 
 class KernelFigures(msgspec.Struct):
+    """A kernel's time, beside that of its fastest peer."""
+
     name: str
     ours_ms: float
     peer: str
@@ -73,6 +81,8 @@ class KernelFigures(msgspec.Struct):
 
 
 class WindowFigures(msgspec.Struct):
+    """The time to score a frame window by window, as an FCN, and with the default proposer."""
+
     windows: int  # those wholly in the fan; the FCN scores the others too
     batch: int  # the fastest of those tried
     windows_ms: float
@@ -83,11 +93,15 @@ class WindowFigures(msgspec.Struct):
 
 
 class BudgetResult(msgspec.Struct):
+    """Whether a trial kept to its budget, and why in words."""
+
     passed: bool
     words: str
 
 
 class Figures(msgspec.Struct, kw_only=True):
+    """All that one latency benchmark measured, as its JSON file holds it."""
+
     format: int = FORMAT
     setup: dict[str, str]
     trials: dict[str, Trial] = {}
@@ -96,7 +110,7 @@ class Figures(msgspec.Struct, kw_only=True):
     networks: list[NetworkFigures] = []
     kernels: list[KernelFigures] = []
     windows: WindowFigures | None = None
-    verdicts: dict[str, BudgetResult] = {}
+    budget_results: dict[str, BudgetResult] = msgspec.field(default_factory=dict, name="verdicts")
 
 
 def as_json(figures: object) -> bytes:

@@ -5,17 +5,19 @@ from collections import defaultdict
 
 import numpy as np
 
-from bench.harness.figures import Spread, Trial
+from bench.harness.figures import Latencies, Trial
 from edge.client import Client, Nearby, Proposals, Status, Tile
 from edge.commands.launcher import Launcher
 from edge.util.errors import UserError
 
 TOPICS = ("proposals", "nearby", "mosaic", "status")
 _TOPIC_OF = {Proposals: "proposals", Nearby: "nearby", Tile: "mosaic"}
-_PATIENCE = 10.0  # seconds for a frame's answer, after the last has been sent
+_TIMEOUT = 10.0  # seconds for a frame's answer, after the last has been sent
 
 
 class LatencyLog:
+    """Records when frames are sent and answered, and sums that up as a `Trial`."""
+
     def __init__(self, launcher: Launcher, client: Client) -> None:
         self._launcher, self._client = launcher, client
         self.status: Status | None = None
@@ -57,14 +59,14 @@ class LatencyLog:
         return self.status
 
     def await_answers(self) -> None:
-        deadline, last = time.monotonic() + _PATIENCE, self._sent[-1][0]
+        deadline, last = time.monotonic() + _TIMEOUT, self._sent[-1][0]
         while self._latest < last and time.monotonic() < deadline:
             self.listen(time.monotonic() + 0.005)
 
     def trial(self, rate: float, count: int | None = None) -> Trial:
         """Of the first `count` frames, by default all."""
         if not (self.status and self._heard["proposals"]):
-            raise UserError(f"no frame was answered in {_PATIENCE:g} s")
+            raise UserError(f"no frame was answered in {_TIMEOUT:g} s")
         times, dues = np.transpose(self._sent)
         counted = np.arange(len(times))[:count]
         placed = np.setdiff1d(counted, _places(times, self._unplaced))
@@ -75,7 +77,7 @@ class LatencyLog:
             # A tile that does not change is not sent, so silence at the end is no miss there.
             delays = delays[np.isfinite(delays)] if topic == "mosaic" else delays
             if len(delays):
-                latency[topic] = Spread.of(np.where(np.isfinite(delays), delays, _PATIENCE))
+                latency[topic] = Latencies.of(np.where(np.isfinite(delays), delays, _TIMEOUT))
         dropped = np.setdiff1d(counted, _places(times, list(self._heard["proposals"]))).tolist()
         return Trial(
             backend=self.status.backend,

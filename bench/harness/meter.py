@@ -17,11 +17,14 @@ HWMON = Path("/sys/class/hwmon")
 _PERIOD = 0.5
 
 
-class Meter:
+class ResourceMeter:
+    """Samples the CPU time and memory of some processes, and the board's power and throttling."""
+
     def __init__(self, pids: list[int]) -> None:
         parents = [psutil.Process(pid) for pid in pids]
         self._processes = parents + [child for parent in parents for child in parent.children()]
-        self._cpu_seconds, self._memory = 0.0, 0
+        self._cpu_seconds = 0.0
+        self._memory = 0
         self._watts: dict[str, list[float]] = defaultdict(list)
         self._hot: list[bool] = []
         self._surges: list[int] = []
@@ -29,7 +32,8 @@ class Meter:
     @contextmanager
     def running(self) -> Iterator[None]:
         """A sensor can be slow to answer, so they are read in a thread."""
-        done, cpu_before, surges_before = threading.Event(), self._cpu(), over_current_events()
+        done = threading.Event()
+        cpu_before, surges_before = self._cpu(), over_current_events()
         (thread := threading.Thread(target=self._watch, args=(done,))).start()
         try:
             yield
@@ -40,16 +44,14 @@ class Meter:
         self._surges += np.subtract(over_current_events(), surges_before).tolist()
 
     def added_to(self, trial: Trial) -> Trial:
-        throttling = (
-            [f"heat held the clocks down {np.mean(self._hot):.0%} of the time"] if any(self._hot) else []
-        )
-        throttling += [f"{sum(self._surges)} over-current events"] if any(self._surges) else []
+        heat = [f"heat held the clocks down {np.mean(self._hot):.0%} of the time"] if any(self._hot) else []
+        surges = [f"{sum(self._surges)} over-current events"] if any(self._surges) else []
         return replace(
             trial,
             cpu_ms=round(self._cpu_seconds / trial.sent * 1e3, 2),
             memory_mib=self._memory >> 20,
             watts={rail: round(float(np.mean(each)), 2) for rail, each in self._watts.items()},
-            throttling=throttling if self._hot or self._surges else None,
+            throttling=heat + surges if self._hot or self._surges else None,
         )
 
     def _watch(self, done: threading.Event) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from itertools import count
 
 import zmq
 
@@ -22,9 +21,13 @@ _REST = 0.6  # seconds, in which the map draws what is left
 
 
 class StackUnderTest(Launcher):
+    """Starts aris-edge or the stock stack, sends it a clip on schedule, and logs its answers."""
+
     def __init__(self, name: str, clip: Clip, settings: Settings) -> None:
         super().__init__()
-        self.name, self._clip, self._reel, self._indices = name, clip, clip.reel(), count()
+        self.name = name
+        self._clip = clip
+        self._frames = enumerate(clip.back_and_forth())
         self._config = private_config(self, settings)
         self._socket = self.enter_context(publisher(self.frames, False, zmq.XPUB))
         self.client = self.enter_context(Client(self.results, TOPICS))
@@ -32,7 +35,8 @@ class StackUnderTest(Launcher):
 
     def boot(self) -> float:
         """Returns the seconds from its start to its first proposals."""
-        start, program = time.monotonic(), "bench.peers.stock_loop" if self.name == STOCK else "edge"
+        program = "bench.peers.stock_loop" if self.name == STOCK else "edge"
+        start = time.monotonic()
         self.start("run", "--config", self._config, "--out", self.folder / "out", program=program)
         while self.running() and not self._socket.poll(20):
             pass
@@ -50,8 +54,8 @@ class StackUnderTest(Launcher):
         start = time.monotonic() + _POLL_SLACK
         for due in (start + at / rate for at in range(frames)):
             self.log.listen(due - 2 * _POLL_SLACK)
-            index = next(self._indices)
-            frame = replace(next(self._reel), index=index, time=index / self._clip.rate)
+            index, frame = next(self._frames)
+            frame = replace(frame, index=index, time=index / self._clip.rate)
             unix_due = time.time() + due - time.monotonic()
             parts = encode(frame_message(frame, "bench", index, unix_due, self._clip.name))
             self.log.listen(due - _POLL_SLACK)

@@ -10,13 +10,17 @@ from queue import SimpleQueue
 _SEGMENT, _HEADERS = 1448, 52  # bytes of one TCP segment, and of its IP and TCP headers
 
 
-def free_endpoint() -> str:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+        return probe.getsockname()[1]
+
+
+def free_endpoint() -> str:
+    return f"tcp://127.0.0.1:{free_port()}"
 
 
 class ThinLink:
-    """Clients connect to `endpoint`. All their connections share the rate, each way."""
+    """A relay that limits the rate and adds delay. Clients connect to `endpoint`, and share the rate."""
 
     def __init__(self, far_endpoint: str, bits_a_second: float = math.inf, delay: float = 0.0) -> None:
         self.bits_a_second, self._delay = bits_a_second, delay

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from bench.harness.clip import Clip
 from bench.harness.private import private_config
-from bench.harness.thin_link import free_endpoint
+from bench.harness.thin_link import free_port
 from edge.commands.launcher import Launcher
 from edge.core.config import Settings, SonarSettings
 from edge.core.frame import Frame
@@ -15,26 +15,28 @@ from edge.sonar.emulator import EmulatedSonar, Emulator
 from edge.util.stopping import Stop
 
 _DEFAULTS = Settings()
+_HOST = "127.0.0.1"
 
 
 class Vehicle(Launcher):
+    """Starts a vehicle's commands against an emulated sonar, which sends a clip."""
+
     def __init__(self, clip: Clip, haste: float = 1.0, settings: Settings = _DEFAULTS) -> None:
         super().__init__()
-        beacon_port, command_port = (int(free_endpoint().rpartition(":")[2]) for _ in range(2))
         self.recordings, self.dives = self.folder / "recordings", self.folder / "dives"
-        link = SonarSettings(
-            address="127.0.0.1", control=True, beacon_port=beacon_port, command_port=command_port
-        )
-        self._config, reel = private_config(self, settings, link), clip.reel()
+        link = SonarSettings(address=_HOST, control=True, beacon_port=free_port(), command_port=free_port())
+        self._config = private_config(self, settings, link)
         self.on_frame: Callable[[Frame], object] = id
+        frames = clip.back_and_forth()
 
         def next_frame(_: object) -> Frame:
-            self.on_frame(frame := next(reel))
+            self.on_frame(frame := next(frames))
             return frame
 
         haste *= clip.rate / link.frame_rate
-        sonar = EmulatedSonar(3000, 1, "127.0.0.1", command_port, ("127.0.0.1", beacon_port), haste=haste)
-        self.emulator, stop = self.enter_context(closing(Emulator(sonar, next_frame))), Stop()
+        sonar = EmulatedSonar(3000, 1, _HOST, link.command_port, (_HOST, link.beacon_port), haste=haste)
+        self.emulator = self.enter_context(closing(Emulator(sonar, next_frame)))
+        stop = Stop()
         (thread := threading.Thread(target=self.emulator.serve, args=(stop,))).start()
         self.callback(thread.join)
         self.callback(setattr, stop, "requested", True)

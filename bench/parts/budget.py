@@ -6,6 +6,8 @@ from bench.harness.figures import BudgetResult, Trial
 
 
 class Budget(NamedTuple):
+    """The latency that a trial must keep to, and the share of frames that may miss it."""
+
     proposals_ms: float
     mosaic_ms: float | None
     misses_percent: float

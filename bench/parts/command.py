@@ -59,11 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     latency.add_argument("--mosaic-budget", type=positive(float), metavar="MS", help="and to the mosaic")
     latency.add_argument(
-        "--allow-misses",
-        type=float,
-        default=0.0,
-        metavar="PERCENT",
-        help="of frames (default: none)",
+        "--allow-misses", type=float, default=0.0, metavar="PERCENT", help="of frames (default: none)"
     )
     latency.add_argument(
         "--compare",
@@ -89,9 +85,7 @@ def main(options: Namespace) -> None:
 
     settings = settings_from(options)
     _check(options)
-    inputs = [
-        path for path in (options.input, options.labels, options.config, *(options.compare or ())) if path
-    ]
+    inputs = list(filter(None, (options.input, options.labels, options.config, *(options.compare or ()))))
     outputs = [path for path in (options.out, options.page, options.plot) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise UserError("each output needs a file of its own")
@@ -142,7 +136,7 @@ def _show_latency(options: Namespace, settings: "Settings") -> None:
     if options.out:
         options.out.write_bytes(as_json(figures))
     _show(options.page, f"Latency on {figures.setup['Input']}", tables(figures), figures.trials)
-    if not all(each.passed for each in figures.verdicts.values()):
+    if not all(each.passed for each in figures.budget_results.values()):
         raise SystemExit(FAILED)
 
 
@@ -151,13 +145,10 @@ def _show_comparison(options: Namespace) -> None:
     from bench.parts.tables import compared
 
     before, after = map(read_figures, options.compare)
-    sides = {"Before": before, "After": after}
-    trials = {
-        f"{side}: {name}": each for side, figures in sides.items() for name, each in figures.trials.items()
-    }
-    _show(
-        options.page, " against ".join(path.name for path in options.compare), compared(before, after), trials
-    )
+    trials = {f"Before: {name}": each for name, each in before.trials.items()}
+    trials |= {f"After: {name}": each for name, each in after.trials.items()}
+    title = " against ".join(path.name for path in options.compare)
+    _show(options.page, title, compared(before, after), trials)
 
 
 def _show(path: Path | None, title: str, tables: list["Table"], trials: dict[str, "Trial"]) -> None:
@@ -177,21 +168,15 @@ def _show_recall(options: Namespace, settings: "Settings") -> dict[str, object]:
     from export.labels import LabelledImages
 
     images = LabelledImages(options.labels, options.input, settings.pictures)
-    scores, given = score_proposer(images, settings, options.ignore, options.grow or 0), settings.proposals
+    scores = score_proposer(images, settings, options.ignore, options.grow or 0)
     show_table("Benchmark", scores.setup)
     ours, random = scores.proposer.at_count, scores.random.at_count
-    rows = {
-        f"With {count}": f"{ours(count):.1%} (random windows: {random(count):.1%})"
-        for count in (1, 3, 10, 100)
-    }
-    rows[f"Over {given.threshold:g}, at most {given.max_proposals}"] = (
-        f"{scores.recall:.1%} with {scores.mean_proposals:.1f} an image"
-    )
+    rows = {f"With {n}": f"{ours(n):.1%} (random windows: {random(n):.1%})" for n in (1, 3, 10, 100)}
+    rule = f"Over {settings.proposals.threshold:g}, at most {settings.proposals.max_proposals}"
+    rows[rule] = f"{scores.recall:.1%} with {scores.mean_proposals:.1f} an image"
     show_table(f"Recall of {scores.proposer.objects} objects at IoU 0.5, by proposals an image", rows)
-    by_name = {
-        name: f"{curve.at_count(10):.1%} of {curve.objects}" for name, curve in scores.by_category.items()
-    }
-    show_table("With 10, by category", by_name)
+    rows = {name: f"{each.at_count(10):.1%} of {each.objects}" for name, each in scores.by_category.items()}
+    show_table("With 10, by category", rows)
     if options.plot:
         options.plot.write_text(curves_svg(scores), encoding="utf-8")
     return {"recall": scores}

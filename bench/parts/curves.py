@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from bench.parts.plots import MARGIN, Axis, Line, Plot
-from bench.scoring.labelled import Scores
+from bench.scoring.labelled import RecallScores
 from bench.scoring.recall import Curve
 from edge.util.templates import render
 
@@ -13,7 +13,7 @@ _QUARTERS = (0, 0.25, 0.5, 0.75, 1)
 _COLOURS = {"proposer": "#0b6fb8", "random": "#8a8a8a"}
 
 
-def curves_svg(scores: Scores) -> str:
+def curves_svg(scores: RecallScores) -> str:
     most = len(scores.proposer.recall_by_count)
     powers = range(math.ceil(math.log10(most)) + 1)
     recall = Axis("Recall at IoU 0.5", _QUARTERS, float)

@@ -21,7 +21,7 @@ _INTEGER_FLAGS = "avx2", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp", "i8mm
 
 
 def machine(threads: int) -> dict[str, str]:
-    cpu, cores = _read("/proc/cpuinfo"), len(os.sched_getaffinity(0))
+    cpu = _read("/proc/cpuinfo")
     name = found[1] if (found := re.search(r"model name\s*: (.+)", cpu)) else "CPU"
     flags = [flag for flag in _INTEGER_FLAGS if flag in cpu.split()]
     versions = [f"aris-edge {__version__}", f"Python {platform.python_version()}"]
@@ -29,16 +29,14 @@ def machine(threads: int) -> dict[str, str]:
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions.append(f"{package} {metadata.version(package)}")
-    together = (
-        f", which together did {parallel_gain(threads):.1f} times the arithmetic of one"
-        if threads > 1
-        else ""
-    )
+    together = ""
+    if threads > 1:
+        together = f", which together did {parallel_gain(threads):.1f} times the arithmetic of one"
     rows = {
         "Date": time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
         "Board": _read("/proc/device-tree/model").strip("\0"),
         "CPU": ", ".join([name, platform.machine(), *flags]),
-        "Cores": f"{cores} of {os.cpu_count()}",
+        "Cores": f"{len(os.sched_getaffinity(0))} of {os.cpu_count()}",
         "Threads": f"{threads}{together}",
         "Memory": f"{psutil.virtual_memory().total / 2**30:.1f} GiB",
         "Power mode": hardware.power_mode() or "not reported",

@@ -43,15 +43,15 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
     else:
         clip = (eventful_clip if parts == {"sonar"} else simulated_clip)(sonar, seconds, rate)
     left_out = _left_out(clip, settings, parts, options.only)
-    is_sonars_clip = options.input or parts == {"sonar"}
+    clip_suits_sonar = options.input or parts == {"sonar"}
     parts = parts - left_out.keys()
     figures = Figures(setup={"Input": str(clip), "Models": models} | machine(threads))
     figures.setup |= {f"Left out: {part}": reason for part, reason in left_out.items()}
     os.sync()  # or the disk might still be catching up during the timings
     if parts & {"loop", "stock", "rate"}:
-        _race_loops(figures, clip, settings, seconds, parts)
+        _time_loops(figures, clip, settings, seconds, parts)
     if _begin("sonar", parts):
-        eventful = clip if is_sonars_clip else eventful_clip(sonar, seconds, rate)
+        eventful = clip if clip_suits_sonar else eventful_clip(sonar, seconds, rate)
         figures.trials[FROM_SONAR] = sonar_trial(eventful, settings, seconds)
     if _begin("precisions", parts):
         figures.precisions = compare_precisions(clip, settings)
@@ -64,7 +64,7 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
         figures.windows = time_windows(clip.frames[:_WINDOW_FRAMES], threads)
     if options.budget:
         budget = Budget(options.budget, options.mosaic_budget, options.allow_misses)
-        figures.verdicts = {
+        figures.budget_results = {
             name: check_budget(each, budget) for name, each in figures.trials.items() if name != STOCK
         }
     return figures
@@ -88,7 +88,7 @@ def _left_out(clip: Clip, settings: Settings, parts: set[str], asked: list[str] 
     return left_out
 
 
-def _race_loops(figures: Figures, clip: Clip, settings: Settings, seconds: float, parts: set[str]) -> None:
+def _time_loops(figures: Figures, clip: Clip, settings: Settings, seconds: float, parts: set[str]) -> None:
     _log.info("starting. The first start is slow, as it compiles the kernels")
     with StackUnderTest(OURS, clip, settings) as first:
         first.boot()  # not timed: it may compile kernels and build engines, which no later start does

@@ -1,4 +1,4 @@
-"""Latency at the sensor's pace, and the highest rate. Rivals take turns, to meet the same machine."""
+"""Latency at the sensor's pace, and the highest rate. Stacks take turns, to meet the same machine."""
 
 import math
 import time
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bench.harness.clip import Clip
 from bench.harness.figures import Trial
 from bench.harness.latency_log import TOPICS, LatencyLog
-from bench.harness.meter import Meter
+from bench.harness.meter import ResourceMeter
 from bench.harness.stack import StackUnderTest
 from bench.harness.vehicle import Vehicle
 from edge.client import Client
@@ -20,22 +20,22 @@ from edge.mapping.database import NAME
 from edge.mapping.survey_file import SurveyFile
 
 _TURN = 3.0  # seconds
-_RATE_STEPS, _DROPPED_SHARE, _BACKLOG = 7, 0.01, 15
+_RATE_STEPS = 7
+_DROPPED_SHARE, _BACKLOG = 0.01, 15  # the most with which a stack has kept up
 _FIRST_FRAME = 20.0  # seconds for `sonar` to find the emulator
 
 
 def paced_trials(stacks: list[StackUnderTest], rate: float, seconds: float) -> dict[str, Trial]:
     """One alone is sent its frames without a break."""
-    frames, meters = max(round(seconds * rate), 2), [Meter(each.pids) for each in stacks]
+    frames = max(round(seconds * rate), 2)
+    meters = {stack: ResourceMeter(stack.pids) for stack in stacks}
     turns = np.array_split(range(frames), min(math.ceil(seconds / _TURN), frames) if stacks[1:] else 1)
     for turn in turns:
-        for stack, meter in zip(stacks, meters, strict=True):
+        for stack, meter in meters.items():
             with meter.running():
                 stack.feed(len(turn), rate)
             stack.rest()
-    return {
-        each.name: meter.added_to(each.log.trial(rate)) for each, meter in zip(stacks, meters, strict=True)
-    }
+    return {stack.name: meter.added_to(stack.log.trial(rate)) for stack, meter in meters.items()}
 
 
 def sustained_rates(stacks: list[StackUnderTest], seconds: float) -> dict[str, float]:
@@ -57,7 +57,9 @@ class _Search:
         for _ in range(5):
             stack.feed(1, 1.0)
         self._rate = 1e3 / stack.log.trial(1.0).latency["proposals"].p50_ms
-        self._factor, self._outcomes, self.best = 1.3, set[bool](), 0.0
+        self._factor = 1.3
+        self._outcomes: set[bool] = set()
+        self.best = 0.0
 
     def step(self) -> None:
         stack, log = self._stack, self._stack.log
@@ -66,11 +68,8 @@ class _Search:
         backlog = log.status.backlog if log.status else 0
         stack.rest()
         trial = log.trial(self._rate)
-        kept_up = (
-            trial.dropped <= _DROPPED_SHARE * trial.sent
-            and backlog <= _BACKLOG
-            and not (trial.shed or trial.fault)
-        )
+        map_kept_up = backlog <= _BACKLOG and not (trial.shed or trial.fault)
+        kept_up = map_kept_up and trial.dropped <= _DROPPED_SHARE * trial.sent
         self.best = max(self.best, self._rate * kept_up)
         self._outcomes.add(kept_up)
         self._factor = max(self._factor**0.5, 1.04) if len(self._outcomes) == 2 else self._factor
@@ -80,7 +79,8 @@ class _Search:
 def sonar_trial(clip: Clip, settings: Settings, seconds: float) -> Trial:
     """From the moment at which the emulator should send a frame's first packet, through `sonar` and `run`."""
     with Vehicle(clip, settings=settings) as vehicle, Client(vehicle.results, TOPICS) as client:
-        log, sent = LatencyLog(vehicle, client), list[Frame]()
+        log = LatencyLog(vehicle, client)
+        sent: list[Frame] = []
 
         def note(frame: Frame) -> None:
             log.note(time.time() - 1e-5, vehicle.emulator.due)  # a header holds whole microseconds
@@ -93,18 +93,19 @@ def sonar_trial(clip: Clip, settings: Settings, seconds: float) -> Trial:
         while not (log.status and log.status.frames) and time.monotonic() < deadline:
             log.await_status()
         log.clear()
-        vehicle.on_frame, meter = note, Meter(vehicle.pids)
+        meter = ResourceMeter(vehicle.pids)
+        vehicle.on_frame = note
         with meter.running():
             log.listen(time.monotonic() + seconds + 2 / clip.rate)
             frames = len(sent)
         log.listen(time.monotonic() + 1 + 1 / clip.rate)
-        trial, sonar = meter.added_to(log.trial(clip.rate, frames)), log.await_status().sonar
+        trial = meter.added_to(log.trial(clip.rate, frames))
+        sonar = log.await_status().sonar
         with closing(SurveyFile(next(vehicle.dives.iterdir()) / NAME)) as survey:
             loops = survey.recognitions()
+    range_steps = np.diff(np.log([each.geometry.range_end for each in sent]))
     events = {
-        "Range changes": int(
-            np.count_nonzero(np.abs(np.diff(np.log([each.geometry.range_end for each in sent]))) > 0.01)
-        ),
+        "Range changes": int(np.count_nonzero(np.abs(range_steps) > 0.01)),
         "Loops and joins": loops,
         "Frames not recorded": sonar.unrecorded if sonar else frames,
     }

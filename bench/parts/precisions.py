@@ -18,22 +18,20 @@ _FRAMES = 12
 
 def compare_precisions(clip: Clip, settings: Settings) -> list[PrecisionFigures]:
     """Unlike `build`, it leaves no record, and so changes nothing that `run` will choose."""
-    samples, threads, rows = most_varied(paired(iter(clip.frames)), _FRAMES), settings.engine.threads, []
-    engines = [EngineSettings("cpu", threads)] + [EngineSettings("tensorrt", threads)] * (
-        not hardware.gpu_obstacle()
-    )
+    samples = most_varied(paired(iter(clip.frames)), _FRAMES)
+    engines = [EngineSettings("cpu", settings.engine.threads)]
+    if not hardware.gpu_obstacle():
+        engines.append(EngineSettings("tensorrt", settings.engine.threads))
+    rows = []
     for role in ROLES:
         model = role.model(settings)
+        name = printable(model.name)
         check = CHECKS[role](model, samples, settings)
         for engine in engines:
             with closing(open_backend(engine)) as backend:
                 for precision in (each for each in precisions_of(model) if each in backend.precisions):
                     outcome = outcome_of(check, backend, model, precision)
                     finding = outcome.finding if outcome.passed else str(outcome)
-                    name = printable(model.name)
-                    rows.append(
-                        PrecisionFigures(
-                            engine.backend, name, precision, outcome.milliseconds or None, finding
-                        )
-                    )
+                    milliseconds = outcome.milliseconds or None
+                    rows.append(PrecisionFigures(engine.backend, name, precision, milliseconds, finding))
     return rows

@@ -1,5 +1,6 @@
 """The objectness network window by window, as published, against its FCN and the default proposer."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -25,10 +26,11 @@ _BATCHES = (16, 64, 256)
 
 
 def time_windows(frames: list[Frame], threads: int) -> WindowFigures:
-    fans, settings = [fan_image(frame) for frame in frames], Settings()
+    fans = [fan_image(frame) for frame in frames]
     source = SourceModel.read(WINDOW_FORM, ExportOptions())
     fp32, int8 = export_windows(source).model, load_model(BUNDLED / "objectness.int8.onnx", "objectness")
-    description, session = fp32.description, open_session(read_graph(WINDOW_FORM), threads, source.name)
+    description = fp32.description
+    session = open_session(read_graph(WINDOW_FORM), threads, source.name)
     in_fan = fan_cover(fans[0].table.fan_sums, window_boxes(description)) == 1
 
     def by_windows(batch: int, at: int) -> None:
@@ -41,17 +43,15 @@ def time_windows(frames: list[Frame], threads: int) -> WindowFigures:
     def in_one_pass(engine: Engine, at: int) -> None:
         engine.run(fans[at].image, scores)
 
-    scores, backend = np.empty(in_fan.shape, np.float32), CpuBackend(threads)
-    propose = Proposer(backend, PROPOSER.model(settings), settings.proposals)
-    times = time_side_by_side(
-        {str(batch): partial(by_windows, batch) for batch in _BATCHES}
-        | {
-            model.description.precision: partial(in_one_pass, backend.load(model, FAN_SHAPE))
-            for model in (fp32, int8)
-        }
-        | {"default": lambda at: propose.select(propose.draw.from_host(frames[at]), settings.proposals)},
-        range(len(frames)),
-    )
+    scores = np.empty(in_fan.shape, np.float32)
+    backend = CpuBackend(threads)
+    rule = Settings().proposals
+    propose = Proposer(backend, PROPOSER.model(Settings()), rule)
+    runners: dict[str, Callable] = {str(batch): partial(by_windows, batch) for batch in _BATCHES}
+    runners["fp32"] = partial(in_one_pass, backend.load(fp32, FAN_SHAPE))
+    runners["int8"] = partial(in_one_pass, backend.load(int8, FAN_SHAPE))
+    runners["default"] = lambda at: propose.select(propose.draw.from_host(frames[at]), rule)
+    times = time_side_by_side(runners, range(len(frames)))
     batch = min(_BATCHES, key=lambda size: times[str(size)])
     return WindowFigures(
         windows=int(in_fan.sum()),

@@ -21,6 +21,8 @@ _FOURIER_YAWS = np.radians(np.arange(-15, 15.1, 1.0))
 
 
 class Registrar(NamedTuple):
+    """One way of finding the motion between two frames: what it makes of each, and how it compares them."""
+
     prepare: Callable[[Frame], Any]
     motion: Callable[[Any, Any], Pose | None]  # the second's pose in the first's frame
 
@@ -61,9 +63,8 @@ def _orb_features(frame: Frame) -> _Features:
     """On a blurred image, away from the fan's edge. Scale does not change, so it needs few levels."""
     fan = matcher_view(frame)
     core = cv2.erode(fan.table.mask, np.ones((21, 21), np.uint8), borderValue=0)
-    image = cv2.GaussianBlur(
-        np.where(fan.table.mask, fan.image, np.median(frame.samples).astype(np.uint8)), (0, 0), 2
-    )
+    filled = np.where(fan.table.mask, fan.image, np.median(frame.samples).astype(np.uint8))
+    image = cv2.GaussianBlur(filled, (0, 0), 2)
     corners, descriptors = cv2.ORB_create(1500, nlevels=4, fastThreshold=2).detectAndCompute(image, core)
     return _Features(fan, np.reshape([corner.pt for corner in corners], (-1, 2)) + 0.5, descriptors)
 
@@ -72,9 +73,7 @@ def _orb_motion(first: _Features, second: _Features) -> Pose | None:
     if first.descriptors is None or second.descriptors is None:
         return None
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(first.descriptors, second.descriptors)
-    rows = [
-        (257 - each.distance, *first.points[each.queryIdx], *second.points[each.trainIdx]) for each in pairs
-    ]
+    rows = [(257 - m.distance, *first.points[m.queryIdx], *second.points[m.trainIdx]) for m in pairs]
     return rigid_motion(np.transpose(rows), first.fan, second.fan, _ORB_INLIER_PX)
 
 
@@ -105,15 +104,13 @@ def _fourier_motion(first: Layer, second: Layer) -> Pose:
 
     heights = np.array([shift_at(yaw)[0] for yaw in _FOURIER_YAWS])
     best = int(heights[1:-1].argmax()) + 1
-    return shift_at(
-        float(np.interp(best + _vertex(heights[best - 1 : best + 2]), range(len(heights)), _FOURIER_YAWS))
-    )[1]
+    peak = best + _vertex(heights[best - 1 : best + 2])
+    return shift_at(float(np.interp(peak, range(len(heights)), _FOURIER_YAWS)))[1]
 
 
 def _vertex(three: np.ndarray) -> float:
-    return float(
-        np.clip((three[0] - three[2]) / (2 * min(three[0] - 2 * three[1] + three[2], -1e-12)), -1, 1)
-    )
+    curvature = min(three[0] - 2 * three[1] + three[2], -1e-12)
+    return float(np.clip((three[0] - three[2]) / (2 * curvature), -1, 1))
 
 
 ORB = Registrar(_orb_features, _orb_motion)

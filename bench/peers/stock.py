@@ -22,11 +22,16 @@ from edge.stages.propose import selection_rule
 
 HAS_CONTRIB = hasattr(cv2, "ximgproc")
 GUIDED_FILTER = "cv2.ximgproc.guidedFilter" if HAS_CONTRIB else "cv2.blur and NumPy"
-_FEATURES, _RIM_PX, _INLIER_PX = 500, 21, 3.0
-_MOSAIC_SIDE, _NEW_LOOK = 4096, 0.2
+_FEATURES = 500
+_RIM_PX = 21
+_INLIER_PX = 3.0
+_MOSAIC_SIDE = 4096
+_NEW_LOOK = 0.2
 
 
-class Maps(NamedTuple):
+class FanMaps(NamedTuple):
+    """What `cv2.remap` needs to draw one geometry's fan image, and that fan's masks."""
+
     beams: np.ndarray
     samples: np.ndarray
     mask: np.ndarray
@@ -36,14 +41,14 @@ class Maps(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def maps_for(geometry: Geometry) -> Maps:
+def maps_for(geometry: Geometry) -> FanMaps:
     table = scan_table(geometry, Ground(), FAN_SHAPE)
     fan, (rows, columns) = Fan(table.mask, table, geometry.range_step), np.indices(FAN_SHAPE) + 0.5
     x, y = fan.top - rows * fan.metres_per_px, (FAN_SHAPE[1] / 2 - columns) * fan.metres_per_px
     samples = np.where(table.mask, (np.hypot(x, y) - geometry.range_start) / geometry.range_step, -9)
     beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)))
     core = cv2.erode(table.mask, np.ones((_RIM_PX, _RIM_PX), np.uint8), borderValue=0)
-    return Maps(beams.astype(np.float32), samples.astype(np.float32), table.mask, table.fan_sums, core, fan)
+    return FanMaps(beams.astype("f4"), samples.astype("f4"), table.mask, table.fan_sums, core, fan)
 
 
 def opencv_guided_filter(raw: np.ndarray, guide: np.ndarray) -> np.ndarray:
@@ -69,14 +74,14 @@ def fan_cover(sums: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 def stock_obstacle(settings: Settings) -> str | None:
     model = DENOISER.model(settings)
-    return (
-        f"{model.name} takes one size only, and the stock stack runs whole frames"
-        if model.description.strip[1]
-        else None
-    )
+    if model.description.strip[1]:
+        return f"{model.name} takes one size only, and the stock stack runs whole frames"
+    return None
 
 
 class StockStack:
+    """Denoises, proposes, registers and paints a frame with library calls alone."""
+
     def __init__(self, settings: Settings) -> None:
         """`settings` must have no `stock_obstacle`."""
         self._most = settings.proposals.max_proposals
@@ -85,34 +90,32 @@ class StockStack:
         self._rule = selection_rule(proposer.description, settings.proposals)
         proposer = listing(proposer, settings.proposals.scales or proposer.description.scales)
         self._models = {"denoise": denoiser, "propose": proposer}
-        self._sessions = {
-            name: open_session(each.graph, threads, each.name) for name, each in self._models.items()
-        }
+        self._sessions = {stage: open_session(m.graph, threads, m.name) for stage, m in self._models.items()}
         cv2.setNumThreads(threads)
         self._orb = cv2.ORB_create(_FEATURES, nlevels=1, fastThreshold=5)  # the scale does not change
         self._matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
         self._before: tuple[np.ndarray, np.ndarray] | None = None
-        self.pose, self._mosaic = Pose(), np.zeros((_MOSAIC_SIDE, _MOSAIC_SIDE), np.float32)
+        self.pose = Pose()
+        self._mosaic = np.zeros((_MOSAIC_SIDE, _MOSAIC_SIDE), np.float32)
 
     def denoise(self, raw: np.ndarray) -> np.ndarray:
         description = self._models["denoise"].description
         whole = np.pad(raw, [(0, -side % description.multiple) for side in raw.shape], "reflect")
-        guide = self._infer("denoise", whole)[0, : len(raw), : raw.shape[1]] / np.float32(
-            description.input_scale
-        )
-        return opencv_guided_filter(raw, guide)
+        guide = self._infer("denoise", whole)[0, : len(raw), : raw.shape[1]]
+        return opencv_guided_filter(raw, guide / np.float32(description.input_scale))
 
-    def propose(self, samples: np.ndarray, maps: Maps) -> tuple[np.ndarray, np.ndarray]:
+    def propose(self, samples: np.ndarray, maps: FanMaps) -> tuple[np.ndarray, np.ndarray]:
         """The fan image, and a row for each proposal: its score, left, top, right and bottom."""
         image = cv2.remap(samples, maps.beams, maps.samples, cv2.INTER_LINEAR)
-        candidates, (threshold, cover, iou) = self._infer("propose", image), self._rule
+        candidates = self._infer("propose", image)
+        threshold, cover, iou = self._rule
         above = candidates[:5, candidates[0] > threshold].T
         above[:, 1:] = above[:, 1:].clip(0, FAN_SHAPE[::-1] * 2)
         above = above[fan_cover(maps.sums, above[:, 1:]) >= cover]
         sized = np.hstack([above[:, 1:3], above[:, 3:] - above[:, 1:3]])
         return image, above[list(cv2.dnn.NMSBoxes(sized, above[:, 0], threshold, iou))[: self._most]]
 
-    def register(self, image: np.ndarray, maps: Maps) -> bool:
+    def register(self, image: np.ndarray, maps: FanMaps) -> bool:
         """Move `pose` on by ORB and RANSAC. False if they found no motion."""
         corners, descriptors = self._orb.detectAndCompute(image, maps.core)
         if descriptors is None:
@@ -121,21 +124,18 @@ class StockStack:
         before, self._before = self._before, (points, descriptors)
         if before is None:
             return True
-        pairs = np.array(
-            [(each.queryIdx, each.trainIdx) for each in self._matcher.match(before[1], descriptors)]
-        )
+        matches = self._matcher.match(before[1], descriptors)
+        pairs = np.array([(each.queryIdx, each.trainIdx) for each in matches])
         if len(pairs) < 3:
             return False
-        fit, _ = cv2.estimateAffinePartial2D(
-            points[pairs[:, 1]],
-            before[0][pairs[:, 0]],
-            ransacReprojThreshold=_INLIER_PX * maps.blank.metres_per_px,
-        )
+        new, old = points[pairs[:, 1]], before[0][pairs[:, 0]]
+        slack = _INLIER_PX * maps.blank.metres_per_px
+        fit, _ = cv2.estimateAffinePartial2D(new, old, ransacReprojThreshold=slack)
         if fit is not None:
             self.pose @= Pose(float(fit[0, 2]), float(fit[1, 2]), math.atan2(fit[1, 0], fit[0, 0]))
         return fit is not None
 
-    def paint(self, image: np.ndarray, maps: Maps) -> np.ndarray:
+    def paint(self, image: np.ndarray, maps: FanMaps) -> np.ndarray:
         """Blend the fan into a mosaic, which wraps around. Returns the part that it has touched."""
         warp = (self.pose.matrix() @ maps.blank.to_sonar_px)[1::-1] / -maps.blank.metres_per_px
         corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * FAN_SHAPE[::-1] @ warp[:, :2].T + warp[:, 2]

@@ -21,11 +21,15 @@ from edge.stages.propose import proposal
 from edge.stream.sockets import publisher, subscriber
 from edge.util.timing import Timings
 
-_STATUS_PERIOD, _POLL_MS, _QUALITY = 0.5, 100, 80
+_STATUS_PERIOD = 0.5
+_POLL_MS = 100
+_QUALITY = 80
 
 
 def answers(stack: StockStack, arrival: Arrival, nearby: bool) -> Iterator[Message]:
-    frame, timings, maps = arrival.frame, Timings(), maps_for(arrival.frame.geometry)
+    frame = arrival.frame
+    maps = maps_for(frame.geometry)
+    timings = Timings()
     with timings("denoise"):
         denoised = stack.denoise(frame.samples)
     with timings("propose"):
@@ -35,9 +39,8 @@ def answers(stack: StockStack, arrival: Arrival, nearby: bool) -> Iterator[Messa
         tracked = TrackedPose(*stack.pose, 0) if stack.register(image, maps) else None
     stamp = Stamp(run="stock", index=frame.index, time=frame.time, arrival=arrival.time)
     result = FrameResult(index=frame.index, time=frame.time, pose=tracked, proposals=proposals)
-    yield Proposals(
-        **stamp, sequence=frame.index, due=arrival.due, result=result, stages_ms=timings.latest_ms()
-    )
+    stages_ms = timings.latest_ms()
+    yield Proposals(**stamp, sequence=frame.index, due=arrival.due, result=result, stages_ms=stages_ms)
     if tracked:
         part = stack.paint(image, maps)
         if nearby:

@@ -6,9 +6,11 @@ from contextlib import closing
 import msgspec
 import numpy as np
 from msgspec.structs import replace
+from numpy.random import Generator
 
 from bench.scoring.recall import Curve, Matching, corners
 from edge.core.config import Settings
+from edge.core.frame import Frame
 from edge.engines import open_backend
 from edge.engines.model import Description
 from edge.engines.roles import DENOISER, PROPOSER
@@ -19,13 +21,15 @@ from edge.stages.propose import selection_rule
 from edge.util.errors import UserError
 from edge.util.terminal import with_progress
 from edge.validation.choice import ready_stage
-from export.labels import Labelled, LabelledImages
+from export.labels import LabelledImages
 
 _LEAST_PROPOSALS = 100
 _PAPERS_WINDOWS = Description(kind="objectness", input_scale=1, window=(96, 96), stride=8)
 
 
-class Scores(msgspec.Struct):
+class RecallScores(msgspec.Struct):
+    """A proposer's recall on one set of labelled images, as the JSON file holds it."""
+
     setup: dict[str, str]
     recall: float  # with the settings' threshold and number of proposals
     mean_proposals: float
@@ -36,35 +40,31 @@ class Scores(msgspec.Struct):
 
 def score_proposer(
     images: LabelledImages, settings: Settings, ignored: Collection[str], grown_to: float
-) -> Scores:
+) -> RecallScores:
     if unknown := sorted(set(ignored) - images.categories):
         raise UserError(
             f"no box is labelled {unknown[0]}: the labels are {', '.join(sorted(images.categories))}"
         )
     if not images.categories - set(ignored):
         raise UserError("there is no labelled box to find")
-    given, rng = settings.proposals, np.random.default_rng(0)
+    given = settings.proposals
+    rng = np.random.default_rng(0)
     most = max(given.max_proposals, _LEAST_PROPOSALS)
-    ours, random, categories = (
-        Matching(),
-        Matching(),
-        {name: Matching() for name in sorted(images.categories)},
-    )
+    ours, random = Matching(), Matching()
+    categories = {name: Matching() for name in sorted(images.categories)}
     with closing(open_backend(settings.engine)) as backend:
         eager = replace(settings, proposals=replace(given, threshold=0.0, max_proposals=most))
         denoise, propose = (ready_stage(backend, role, eager) for role in (DENOISER, PROPOSER))
         for image in with_progress(images, len(images), "scoring"):
             proposals = propose(denoise(image.frame), denoise.resident)
-            found = (
-                corners(np.array([each.box_px for each in proposals])),
-                np.array([each.score for each in proposals]),
-            )
+            boxes = corners(np.array([each.box_px for each in proposals]))
+            scores = np.array([each.score for each in proposals])
             objects, names = corners(image.boxes, grown_to), np.array(image.categories, str)
             counted = objects[~np.isin(names, list(ignored))]
-            ours.add(*found, counted)
-            random.add(*_random_windows(image, rng, eager), counted)
+            ours.add(boxes, scores, counted)
+            random.add(*_random_windows(image.frame, rng, eager), counted)
             for name, matching in categories.items():
-                matching.add(*found, objects[names == name])
+                matching.add(boxes, scores, objects[names == name])
     setup = {
         "Images": str(len(images)),
         "Back end": backend.name,
@@ -73,7 +73,7 @@ def score_proposer(
         "Labels": (f"grown to {grown_to:g} px" if grown_to else "as they are")
         + "".join(f", without {name}" for name in ignored),
     }
-    return Scores(
+    return RecallScores(
         setup,
         *ours.at_threshold(given.threshold, given.max_proposals),
         ours.curve(most),
@@ -82,16 +82,14 @@ def score_proposer(
     )
 
 
-def _random_windows(
-    image: Labelled, rng: np.random.Generator, settings: Settings
-) -> tuple[np.ndarray, np.ndarray]:
-    fan, boxes, pixels = fan_image(image.frame), windows(_PAPERS_WINDOWS).reshape(-1, 4), image.frame.pixels
-    assert pixels
-    candidates = np.ascontiguousarray(
-        np.vstack([rng.random(len(boxes)), boxes.T, np.zeros(len(boxes))]), np.float32
-    )
+def _random_windows(frame: Frame, rng: Generator, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """The boxes and scores that NMS keeps of them."""
+    assert frame.pixels
+    fan = fan_image(frame)
+    boxes = windows(_PAPERS_WINDOWS).reshape(-1, 4)
+    candidates = np.vstack([rng.random(len(boxes)), boxes.T, np.zeros(len(boxes))]).astype("f4", order="C")
     kept = np.full((settings.proposals.max_proposals, ROWS), np.nan, np.float32)
     rule = selection_rule(_PAPERS_WINDOWS, settings.proposals)
     suppress(candidates, fan.table.fan_sums, *rule, kept, np.zeros(1, np.int32))
     kept = kept[~np.isnan(kept[:, 0])]
-    return corners(np.array([pixels.box_px(fan.to_sonar(row[1:5])) for row in kept])), kept[:, 0]
+    return corners(np.array([frame.pixels.box_px(fan.to_sonar(row[1:5])) for row in kept])), kept[:, 0]

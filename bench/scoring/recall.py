@@ -10,6 +10,8 @@ THRESHOLDS = np.arange(21) / 20
 
 
 class Curve(msgspec.Struct):
+    """Recall as more proposals are allowed, and as the threshold rises."""
+
     objects: int
     recall_by_count: list[float]  # with each image's best 1, 2, 3, ... proposals
     thresholds: list[float]
@@ -21,7 +23,10 @@ class Curve(msgspec.Struct):
 
 
 class Matching:
-    """Collects images. Proposals come best first, so each shorter list's matches are among these."""
+    """Matches proposals to objects, image by image, and gives the recall.
+
+    Proposals come best first, so each shorter list's matches are among these.
+    """
 
     def __init__(self) -> None:
         self._ranks: list[float] = []  # for each object, of the proposal that found it
@@ -42,9 +47,8 @@ class Matching:
     def at_threshold(self, threshold: float, most: int | None = None) -> tuple[float, float]:
         """Recall, and the mean number of proposals, with at most `most` for an image."""
         found = (np.array(self._scores) > threshold) & (np.array(self._ranks) < (most or np.inf))
-        return float(found.mean()), float(
-            np.mean([np.sum(each[:most] > threshold) for each in self._proposed])
-        )
+        counts = [np.sum(each[:most] > threshold) for each in self._proposed]
+        return float(found.mean()), float(np.mean(counts))
 
     def curve(self, most: int) -> Curve:
         recalls, counts = zip(*(self.at_threshold(threshold) for threshold in THRESHOLDS), strict=True)

@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from bench.peers.registrars import ORB, Registrar, registrars
-from bench.scoring.runs import Run
+from bench.scoring.runs import TankRun
 from edge.core.pose import Pose
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher
@@ -16,13 +15,13 @@ from edge.stages.pairing import TexturedFrame, register
 from edge.stages.texture import texture
 from edge.stages.track import Tracker
 from edge.util.terminal import show_table
-from export.labels import Labelled
+from export.labels import LabelledImage
 
 LANDMARK_TOLERANCE = 0.056  # 15 pixels of the source images
-_STRANGERS = 600
+_UNRELATED_PAIRS = 600
 
 
-def landed(runs: Iterable[Run], registrar: Registrar, gap: int) -> list[bool]:
+def landed(runs: Iterable[TankRun], registrar: Registrar, gap: int) -> list[bool]:
     """For each landmark in two frames `gap` apart, whether registration carries it to its earlier place."""
     found = []
     for run in runs:
@@ -38,37 +37,32 @@ def landed(runs: Iterable[Run], registrar: Registrar, gap: int) -> list[bool]:
     return found
 
 
-def scatter(run: Run, poses: Sequence[Pose]) -> float:
+def scatter(run: TankRun, poses: Sequence[Pose]) -> float:
     """The root mean square distance of the landmarks from their means, in the map."""
     places = (np.array([poses[at].apply(place) for at, place in marks.items()]) for marks in run.landmarks)
-    return float(
-        np.sqrt(np.square(np.vstack([each - each.mean(axis=0) for each in places])).sum(axis=1).mean())
-    )
+    offsets = np.vstack([each - each.mean(axis=0) for each in places])
+    return float(np.sqrt(np.square(offsets).sum(axis=1).mean()))
 
 
-def strangers_accepted(images: list[Labelled], denoise: Denoiser, matcher: Matcher, count: int) -> float:
+def false_match_rate(images: list[LabelledImage], denoise: Denoiser, matcher: Matcher, count: int) -> float:
     """The share of random pairs from different scenes that the tracker would take as one place."""
     rng, accepted = np.random.default_rng(0), 0
     views = [TexturedFrame(frame := denoise(image.frame), texture(frame)) for image in images]
-    pairs = (
-        pair
-        for pair in rng.integers(len(images), size=(9 * count, 2))
-        if len({images[at].scene for at in pair}) > 1
-    )
-    for _, (first, second) in zip(range(count), pairs, strict=False):
+    drawn = rng.integers(len(images), size=(9 * count, 2))
+    pairs = [(first, second) for first, second in drawn if images[first].scene != images[second].scene]
+    for first, second in pairs[:count]:
         accepted += register(views[first], views[second], Pose(), matcher) is not None
     return accepted / count
 
 
 def show_registration(
-    runs: dict[str, Run], images: list[Labelled], denoise: Denoiser, matcher: Matcher
+    runs: dict[str, TankRun], images: list[LabelledImage], denoise: Denoiser, matcher: Matcher
 ) -> None:
-    clear = {
-        name: replace(run, frames=[denoise(frame) for frame in run.frames]) for name, run in runs.items()
-    }
+    clear = {name: TankRun(list(map(denoise, run.frames)), run.landmarks) for name, run in runs.items()}
     rows = {}
     for name, registrar in registrars(matcher).items():
-        start, hits = time.perf_counter(), [landed(clear.values(), registrar, gap) for gap in (1, 8, 16)]
+        start = time.perf_counter()
+        hits = [landed(clear.values(), registrar, gap) for gap in (1, 8, 16)]
         each_ms = (time.perf_counter() - start) / sum(map(len, hits)) * 1e3
         rows[name] = ", ".join(f"{sum(each)}/{len(each)}" for each in hits) + f"; about {each_ms:.0f} ms"
     show_table("Landmarks within 15 px, in frames 1, 8 and 16 apart", rows)
@@ -80,5 +74,5 @@ def show_registration(
         own = f"{scatter(run, ours) * 1e3:.1f} mm" if len(ours) == len(run.frames) else "LOST"
         rows[name] = f"{own}; chained ORB, on raw or denoised frames, {theirs * 1e3:.1f} mm"
     show_table("Scatter of the landmarks along the track", rows)
-    share = strangers_accepted(images, denoise, matcher, _STRANGERS)
-    show_table("Pairs from different scenes", {"Accepted": f"{share:.2%} of {_STRANGERS}"})
+    share = false_match_rate(images, denoise, matcher, _UNRELATED_PAIRS)
+    show_table("Pairs from different scenes", {"Accepted": f"{share:.2%} of {_UNRELATED_PAIRS}"})

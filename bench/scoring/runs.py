@@ -12,20 +12,18 @@ from edge.sources import open_source
 
 
 @dataclass
-class Run:
+class TankRun:
+    """One recording of the water tank, with the places of its labelled objects."""
+
     frames: list[Frame]
     landmarks: list[dict[int, np.ndarray]]  # for each object, its place by frame
 
 
-def read_runs(folder: Path, split: str) -> dict[str, Run]:
-    return {
-        name: Run(
-            list(open_source(folder / f"recordings/{name}.aris", PictureSettings())),
-            [
-                {mark["frame"]: np.array([mark["x"], mark["y"]]) for mark in marks}
-                for marks in run["landmarks"]
-            ],
-        )
-        for name, run in json.loads((folder / "recordings/sequences.json").read_bytes()).items()
-        if run["split"] == split
-    }
+def read_runs(folder: Path, split: str) -> dict[str, TankRun]:
+    runs = {}
+    for name, run in json.loads((folder / "recordings/sequences.json").read_bytes()).items():
+        if run["split"] == split:
+            frames = list(open_source(folder / f"recordings/{name}.aris", PictureSettings()))
+            marks = [{at["frame"]: np.array([at["x"], at["y"]]) for at in each} for each in run["landmarks"]]
+            runs[name] = TankRun(frames, marks)
+    return runs

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bench.harness import meter
 from bench.harness.clip import Clip, eventful_clip, recorded_clip, simulated_sonar
-from bench.harness.figures import FROM_SONAR, OURS, STOCK, Figures, Spread, Trial, as_json, read_figures
+from bench.harness.figures import FROM_SONAR, OURS, STOCK, Figures, Latencies, Trial, as_json, read_figures
 from bench.harness.latency_log import waits
 from bench.harness.stack import StackUnderTest
 from bench.parts.arithmetic import multiply_adds
@@ -28,7 +28,7 @@ from tests.helpers import aris_edge, in_process, succeeds
 
 
 def trial_of(delays_ms, dropped_at=(), **fields):
-    latency = {"proposals": Spread.of(np.array(delays_ms) / 1e3)} | fields.pop("latency", {})
+    latency = {"proposals": Latencies.of(np.array(delays_ms) / 1e3)} | fields.pop("latency", {})
     counts = {"sent": len(delays_ms), "dropped": len(dropped_at), "dropped_at": list(dropped_at)}
     return Trial(backend="cpu", precisions={}, rate=15, latency=latency, **counts, **fields)
 
@@ -83,7 +83,7 @@ def test_a_missed_budget_on_the_users_recording_is_the_exit_status(recording):
     assert (done.returncode, "FAIL: 4 of 4 frames missed" in done.stdout) == (FAILED, True)
 
 
-def test_a_stall_cannot_hide_its_victims(pings):
+def test_frames_dropped_in_a_stall_count_as_late(pings):
     with StackUnderTest(OURS, Clip("test", [ping.frame for ping in pings], 15), Settings()) as stack:
         stack.boot()
         (run,) = stack.pids
@@ -112,14 +112,14 @@ def test_an_unanswered_frame_waits_for_the_next_answer(answered):
         (trial_of([9, 11]), Budget(10, None, 0), "FAIL: 1 of 2 frames missed 10 ms (1 late, 0 dropped)"),
         (trial_of([9, 9], [0]), Budget(10, None, 0), "FAIL: 1 of 2 frames missed 10 ms (0 late, 1 dropped)"),
         (trial_of([70] + [9] * 99, [0]), Budget(10, None, 1), "PASS: 1 of 100"),
-        (trial_of([9], latency={"nearby": Spread.of(np.array([0.04]))}), Budget(10, 30, 0), "FAIL"),
+        (trial_of([9], latency={"nearby": Latencies.of(np.array([0.04]))}), Budget(10, 30, 0), "FAIL"),
         (trial_of([9]), Budget(10, 30, 0), "FAIL"),
         (trial_of([9], shed=3), Budget(10, None, 0), "FAIL"),
         (trial_of([9], fault="the map has stopped"), Budget(10, None, 0), "FAIL"),
         (trial_of([9], events={"Frames not recorded": 1}), Budget(10, None, 0), "FAIL"),
     ],
 )
-def test_the_verdict(trial, budget, words):
+def test_a_trial_is_held_to_its_budget(trial, budget, words):
     judged = check_budget(trial, budget)
     assert (judged.words.startswith(words), judged.passed) == (True, words.startswith("PASS"))
 
@@ -138,7 +138,7 @@ def test_a_boards_power_and_throttling_are_read_and_flagged(tmp_path, monkeypatc
             (tmp_path / folder / name).write_text(f"{content}\n")
     monkeypatch.setattr(meter, "HWMON", tmp_path)
     monkeypatch.setattr("edge.live.health.THERMAL", tmp_path)
-    with (measure := meter.Meter([os.getpid()])).running():
+    with (measure := meter.ResourceMeter([os.getpid()])).running():
         (tmp_path / "hwmon2/oc3_event_cnt").write_text("43\n")
     trial = measure.added_to(trial_of([9]))
     assert trial.watts == {"VDD_IN": 7.0}
@@ -200,8 +200,8 @@ def test_options_that_make_no_sense_are_refused(arguments, cause):
 def test_a_recording_keeps_its_pace_and_only_what_is_needed_is_read(recording):
     clip = recorded_clip(recording, Settings().pictures, 1, None)
     assert (len(clip.frames), clip.rate) == (15, pytest.approx(15, abs=0.01))
-    reel = clip.reel()
-    assert [next(reel).index for _ in range(32)][13:] == [13, 14, *range(14, -1, -1), 0, 1]
+    frames = clip.back_and_forth()
+    assert [next(frames).index for _ in range(32)][13:] == [13, 14, *range(14, -1, -1), 0, 1]
 
 
 @pytest.mark.parametrize(("beams", "samples"), [(48, 2000), (64, 128), (128, 4096)])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bench.peers.registrars import ORB, registrars
 from bench.plate import registered
-from bench.scoring.registration import landed, strangers_accepted
+from bench.scoring.registration import false_match_rate, landed
 from bench.scoring.runs import read_runs
 from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive
@@ -129,4 +129,4 @@ def test_real_frames_eight_apart_register(data, denoise, matcher):
 
 def test_real_frames_of_different_scenes_do_not_register(data, denoise, matcher):
     images = list(LabelledImages(data / "watertank/test.json"))[::3]
-    assert strangers_accepted(images, denoise, matcher, 150) < 0.01
+    assert false_match_rate(images, denoise, matcher, 150) < 0.01
