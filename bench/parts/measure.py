@@ -32,24 +32,26 @@ _WINDOW_FRAMES = 6
 
 
 def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
-    models = ", ".join(
-        printable(role.model(settings).name) for role in ROLES
-    )  # a wrong one is refused at once
-    seconds, threads, rate = options.seconds, settings.engine.threads, options.rate or ARIS_FRAME_RATE
+    # A wrong model is refused here, before any work.
+    models = ", ".join(printable(role.model(settings).name) for role in ROLES)
+    seconds = options.seconds
+    threads = settings.engine.threads
+    rate = options.rate or ARIS_FRAME_RATE
     sonar = simulated_sonar(options.beams or 128, options.samples, rate)
     if options.input:
         clip = recorded_clip(options.input, settings.pictures, seconds, options.rate)
     else:
-        clip = simulated_clip(sonar, seconds if parts - {"sonar"} else 0, rate)
+        clip = (eventful_clip if parts == {"sonar"} else simulated_clip)(sonar, seconds, rate)
     left_out = _left_out(clip, settings, parts, options.only)
+    clip_suits_sonar = options.input or parts == {"sonar"}
     parts = parts - left_out.keys()
     figures = Figures(setup={"Input": str(clip), "Models": models} | machine(threads))
     figures.setup |= {f"Left out: {part}": reason for part, reason in left_out.items()}
     os.sync()  # or the disk might still be catching up during the timings
     if parts & {"loop", "stock", "rate"}:
-        _race_loops(figures, clip, settings, seconds, parts)
+        _time_loops(figures, clip, settings, seconds, parts)
     if _begin("sonar", parts):
-        eventful = clip if options.input else eventful_clip(sonar, seconds, rate)
+        eventful = clip if clip_suits_sonar else eventful_clip(sonar, seconds, rate)
         figures.trials[FROM_SONAR] = sonar_trial(eventful, settings, seconds)
     if _begin("precisions", parts):
         figures.precisions = compare_precisions(clip, settings)
@@ -62,7 +64,7 @@ def measure(options: Namespace, settings: Settings, parts: set[str]) -> Figures:
         figures.windows = time_windows(clip.frames[:_WINDOW_FRAMES], threads)
     if options.budget:
         budget = Budget(options.budget, options.mosaic_budget, options.allow_misses)
-        figures.verdicts = {
+        figures.budget_results = {
             name: check_budget(each, budget) for name, each in figures.trials.items() if name != STOCK
         }
     return figures
@@ -76,19 +78,17 @@ def _begin(part: str, parts: set[str]) -> bool:
 
 
 def _left_out(clip: Clip, settings: Settings, parts: set[str], asked: list[str] | None) -> dict[str, str]:
-    obstacles = {
-        "stock": stock_obstacle(settings),
-        "sonar": None
-        if clip.frames[0].header
-        else f"the emulator can send only a recording, and {clip.name} is none",
-    }
-    left_out = {part: reason for part, reason in obstacles.items() if reason and part in parts}
+    left_out = {}
+    if "stock" in parts and (obstacle := stock_obstacle(settings)):
+        left_out["stock"] = obstacle
+    if "sonar" in parts and not clip.frames[0].header:
+        left_out["sonar"] = f"the emulator can send only a recording, and {clip.name} is none"
     if asked and left_out:
         raise UserError("; ".join(left_out.values()))
     return left_out
 
 
-def _race_loops(figures: Figures, clip: Clip, settings: Settings, seconds: float, parts: set[str]) -> None:
+def _time_loops(figures: Figures, clip: Clip, settings: Settings, seconds: float, parts: set[str]) -> None:
     _log.info("starting. The first start is slow, as it compiles the kernels")
     with StackUnderTest(OURS, clip, settings) as first:
         first.boot()  # not timed: it may compile kernels and build engines, which no later start does
