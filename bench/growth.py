@@ -38,14 +38,14 @@ def main() -> None:
                 start = time.perf_counter()
                 perception = pipeline.perceive(frame, survey.correction)
                 perceived = time.perf_counter()
-                survey.add(perception.placed, perception.result.proposals)
+                survey.add(perception.tracked, perception.result.proposals)
                 if late and frame.index % _DRAWN_EVERY == 0:
-                    survey.changed_contacts()
-                    list(survey.drawing())
+                    survey.store_changes()
+                    list(survey.painter.drawing())
                 seconds[name] += [(perceived - start, time.perf_counter() - perceived)] * late
         long = runs["Long"][1]
         long.end_track()
-        segments, loops = len(long.file.segments()), long.file.recognitions()
+        segments, loops = len(long.file.segments()), long.file.loop_count()
         long.close()
         size = (Path(folder) / "Long").stat().st_size
     metres = np.linalg.norm(np.diff(np.array(dive.track())[:, :2], axis=0), axis=1).sum()

@@ -15,11 +15,11 @@ from bench.harness.clip import plain_clip
 from bench.harness.processes import map_process
 from bench.harness.vehicle import Vehicle
 from edge.client import Client, Proposals
-from edge.mapping.database import NAME
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.results import write_results
 from edge.sources import Recording
-from edge.sources.rolled import Recordings, recordings_in
+from edge.sources.folders import recordings_in
+from edge.sources.rolled import Recordings
 from edge.util.terminal import show_table, with_progress
 from export.script import run_script
 
@@ -80,11 +80,12 @@ def main() -> None:
             for path in (newest, dive / f"{NAME}-wal", dive / "frames.jsonl"):
                 cut_off(path, rng)
             with closing(SurveyFile(dive / NAME)) as survey:
-                if (integrity := survey.one("PRAGMA quick_check")) != "ok":
-                    raise SystemExit(f"the survey is damaged: {integrity}")
-                mapped = survey.one("SELECT max(time) FROM poses") or 0
+                if damage := survey.damage():
+                    raise SystemExit(f"the survey is damaged: {damage}")
+                tracks = (survey.track(segment.number) for segment in survey.segments())
+                mapped = max((track[-1].time for track in tracks), default=0)
                 for patch in survey.patches()[-2:]:
-                    survey.picture(patch.number)
+                    survey.image(patch.number)
             recorded = max(frame.time for frame in Recording(newest))
             assert first and first.time
             figures.append((flowing - start, killed - recorded, killed - max(mapped, first.time)))

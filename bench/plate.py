@@ -15,9 +15,8 @@ from bench.peers.registrars import Registrar, registrars
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.engines.roles import DENOISER, MATCHER
-from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.mosaic_files import overview
 from edge.simulator.seabed import Target
 from edge.simulator.structures import plate_dive

@@ -18,9 +18,8 @@ from bench.harness.stages import open_stages, parse_with_settings
 from bench.peers.registrars import FOURIER, ORB
 from edge.core.pose import Pose
 from edge.engines.roles import DENOISER, MATCHER
-from edge.mapping.database import NAME
 from edge.mapping.survey import Survey
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.simulator.seabed import GROUNDS
 from edge.stages.track import Tracker
 from edge.util.terminal import show_table, with_progress
@@ -81,7 +80,7 @@ def main() -> None:
             kept += [frame] * (frame.index % _PEER_GAPS[0] == 0)
         survey.close()
         with closing(SurveyFile(Path(folder) / NAME)) as file:
-            mapped, loops = [each.pose for each in file.track(0)], file.recognitions()
+            mapped, loops = [each.pose for each in file.track(0)], file.loop_count()
     rows: dict[str, object] = {"Tracked": f"{len(tracked)} of {len(truth)} frames, with {loops} loops"}
     if len(tracked) == len(truth):
         rows |= {"Without loop closure": scored(truth, tracked), "With it": scored(truth, mapped)}

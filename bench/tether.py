@@ -16,7 +16,7 @@ import numpy as np
 from bench.harness.thin_link import ThinLink, free_endpoint
 from edge.client import Client, ContactUpdate, Proposals, Status, Tile
 from edge.commands.launcher import Launcher
-from edge.mapping.database import NAME, Database
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.messages import Stamp
 from edge.messages.replica import Replica
 from edge.simulator.dive import Dive
@@ -62,8 +62,8 @@ class RemoteClient(threading.Thread):
 
 def vehicles_map(folder: Path) -> Replica:
     replica, stamp = Replica(), Stamp(run="", index=None, time=None, arrival=None)
-    with closing(Database(folder / NAME)) as survey:
-        for _, message in changes(survey, b"mosaic", 0, 10**9, stamp):
+    with closing(SurveyFile(folder / NAME)) as survey:
+        for _, message in changes(survey, "mosaic", 0, 10**9, stamp):
             replica.update(message)
     return replica
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.aris.gaps import gaps_of
 from edge.aris.warmup import warmup_frames
 from edge.core.config import Settings
-from edge.core.frame import BEAM_COUNTS, Frame
+from edge.core.frame import Frame
 from edge.core.mounting import mounted
 from edge.core.results import UNCORRECTED, FrameResult, MapCorrection, Proposal, TrackedFrames
 from edge.engines import Backend
 from edge.engines.model import Model
 from edge.engines.roles import DENOISER, MATCHER, PROPOSER, ROLES
+from edge.sources import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher
 from edge.stages.propose import Proposer
@@ -28,10 +28,12 @@ from edge.validation.choice import ready_stage
 
 @dataclass(frozen=True)
 class Perception:
+    """All that the pipeline has made of one frame."""
+
     result: FrameResult
     raw: Frame  # as an upright sonar would give it
     denoised: Frame
-    placed: TrackedFrames  # for the survey
+    tracked: TrackedFrames  # for the survey
     heat_map: np.ndarray | None
 
 
@@ -50,9 +52,10 @@ class _Proposed(NamedTuple):
 
 
 class Pipeline:
+    """Takes each frame through denoising, proposing and tracking."""
+
     frames: int
     proposals: int
-    assumed_metres_per_px: float | None
 
     def __init__(self, backend: Backend, settings: Settings, *spare: Backend) -> None:
         """`perceive_each` works on one more frame at a time for each `spare` back end."""
@@ -85,7 +88,7 @@ class Pipeline:
 
     def perceive(self, frame: Frame, correction: MapCorrection = UNCORRECTED) -> Perception:
         """Everything that is published at once. `correction` is the survey's latest, of the track."""
-        return self._perception(*self._seen_and_placed(frame, heat_map=False), correction)
+        return self._perception(*self._proposed_and_tracked(frame, heat_map=False), correction)
 
     def perceive_each(
         self, frames: Iterable[Frame], correction: Callable[[], MapCorrection], heat_maps: bool = False
@@ -93,24 +96,26 @@ class Pipeline:
         """The same results, in order. On a CPU, whole frames keep cores busier than parts of one do."""
         if len(self._stages) == 1:
             for frame in frames:
-                yield self._perception(*self._seen_and_placed(frame, heat_maps), correction())
+                yield self._perception(*self._proposed_and_tracked(frame, heat_maps), correction())
             return
-        for seen in ordered_map([partial(self._seen, stages, heat_maps) for stages in self._stages], frames):
-            yield self._perception(seen, self._placed(seen.denoised), correction())
+        for proposed in ordered_map(
+            [partial(self._proposed, stages, heat_maps) for stages in self._stages], frames
+        ):
+            yield self._perception(proposed, self._tracked(proposed.denoised), correction())
 
     def break_track(self, first_stretch: int = 0) -> None:
         self._track.break_off(first_stretch)
 
-    def _seen_and_placed(self, frame: Frame, heat_map: bool) -> tuple[_Proposed, TrackedFrames]:
+    def _proposed_and_tracked(self, frame: Frame, heat_map: bool) -> tuple[_Proposed, TrackedFrames]:
         """Proposing and tracking, side by side. A GPU works through its queue while this thread tracks."""
         stages = self._stages[0]
         frame, denoised = self._denoised(stages, frame)
-        tracking = self.backend.start(lambda: self._placed(denoised))
+        tracking = self.backend.start(lambda: self._tracked(denoised))
         finish = self._queue_proposals(stages, frame, denoised, heat_map)
-        placed = tracking.result()
-        return finish(), placed
+        tracked = tracking.result()
+        return finish(), tracked
 
-    def _seen(self, stages: _Stages, heat_map: bool, frame: Frame) -> _Proposed:
+    def _proposed(self, stages: _Stages, heat_map: bool, frame: Frame) -> _Proposed:
         return self._queue_proposals(stages, *self._denoised(stages, frame), heat_map)()
 
     def _denoised(self, stages: _Stages, frame: Frame) -> tuple[Frame, Frame]:
@@ -135,29 +140,29 @@ class Pipeline:
 
         return finish
 
-    def _placed(self, denoised: Frame) -> TrackedFrames:
+    def _tracked(self, denoised: Frame) -> TrackedFrames:
         with self.timings("register"):
             return self._track(denoised)
 
-    def _perception(self, seen: _Proposed, placed: TrackedFrames, correction: MapCorrection) -> Perception:
-        frame, denoised, proposals, heat_map = seen
+    def _perception(
+        self, proposed: _Proposed, tracked: TrackedFrames, correction: MapCorrection
+    ) -> Perception:
+        frame, denoised, proposals, heat_map = proposed
         self.frames, self.proposals = self.frames + 1, self.proposals + len(proposals)
-        self.assumed_metres_per_px = frame.assumed_metres_per_px or self.assumed_metres_per_px
         result = FrameResult(
             index=frame.index,
             time=frame.time,
             source=frame.source,
-            pose=correction.on_map(placed[-1][1]) if placed else None,
+            pose=correction.on_map(tracked[-1][1]) if tracked else None,
             proposals=proposals,
             assumed_metres_per_px=frame.assumed_metres_per_px,
-            gaps=tuple(gaps_of(frame.header)),
+            gaps=frame.gaps,
         )
-        return Perception(result, frame, denoised, placed, heat_map)
+        return Perception(result, frame, denoised, tracked, heat_map)
 
     def _reset(self) -> None:
         self._track, self.timings = Tracker(self._match), Timings("denoise", "propose", "register")
         self.frames = self.proposals = 0
-        self.assumed_metres_per_px = None
         self.denoise.nans.frames = self.propose.nans.frames = 0
 
     def _warm_up(self) -> None:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 
-from edge.core.frame import BEAM_COUNTS
 from edge.engines.cpu import CpuBackend, open_session, run_session
 from edge.engines.graph import float_tensor
+from edge.sources import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from edge.util.errors import UserError
 from export.portable import check_buildable, run_once, simplified

@@ -20,7 +20,7 @@ from edge.simulator.dive import SONARS, Dive
 from edge.sonar.assembler import Assembler
 from edge.sonar.emulator import packets
 from edge.sources import open_source
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
 from edge.tether.packets import Hello, upward
 from edge.util.errors import UserError
 

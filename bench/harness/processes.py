@@ -11,5 +11,5 @@ def usage(pid: int) -> str:
 
 def map_process(run: int) -> int:
     return next(
-        child.pid for child in psutil.Process(run).children() if "spawn_main" in "".join(child.cmdline())
+        child.pid for child in psutil.Process(run).children() if "map_server" in "".join(child.cmdline())
     )

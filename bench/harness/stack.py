@@ -13,7 +13,7 @@ from edge.client import Client
 from edge.commands.launcher import Launcher
 from edge.core.config import Settings
 from edge.messages.messages import encode
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
 from edge.stream.sockets import publisher
 
 _POLL_SLACK = 0.0015  # a poll counts whole milliseconds, so the last stretch is slept

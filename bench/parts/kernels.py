@@ -18,9 +18,8 @@ from edge.kernels import host
 from edge.kernels.align import compare
 from edge.kernels.blend import add_look
 from edge.kernels.nms import ROWS
-from edge.kernels.paint import paint
+from edge.kernels.paint import paint, weight_table
 from edge.mapping.lighting import Lighting
-from edge.mapping.patch import weight_table
 from edge.stages.denoise import GUIDE_EPS, SALIENT_VARIANCE
 from edge.stages.fan import FAN_SHAPE, fan_image, thinned
 from edge.stages.texture import texture
@@ -105,7 +104,7 @@ def _fan_cases(frame: Frame) -> Iterator[Case]:
         cv2.accumulateProduct(look, weight, canvas[0])
         cv2.accumulate(weight, canvas[1])
 
-    to_sonar = Pose(yaw=0.02).matrix() @ fan.to_sonar_px / fan.range_step
+    to_sonar = Pose(yaw=0.02).matrix() @ fan.matrix * table.steps_per_px / fan.metres_per_px
     arguments = canvas.copy(), to_sonar, table.polar, *looks, (0, 0, *FAN_SHAPE)
     yield Case("Painting", paint, arguments, {"cv2.remap, warpAffine and accumulate": opencv_paint})
     lookup = weight_table(2)

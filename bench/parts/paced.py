@@ -16,8 +16,7 @@ from bench.harness.vehicle import Vehicle
 from edge.client import Client
 from edge.core.config import Settings
 from edge.core.frame import Frame
-from edge.mapping.database import NAME
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 
 _TURN = 3.0  # seconds
 _RATE_STEPS = 7
@@ -102,7 +101,7 @@ def sonar_trial(clip: Clip, settings: Settings, seconds: float) -> Trial:
         trial = meter.added_to(log.trial(clip.rate, frames))
         sonar = log.await_status().sonar
         with closing(SurveyFile(next(vehicle.dives.iterdir()) / NAME)) as survey:
-            loops = survey.recognitions()
+            loops = survey.loop_count()
     range_steps = np.diff(np.log([each.geometry.range_end for each in sent]))
     events = {
         "Range changes": int(np.count_nonzero(np.abs(range_steps) > 0.01)),

@@ -43,7 +43,7 @@ class FanMaps(NamedTuple):
 @lru_cache(maxsize=8)
 def maps_for(geometry: Geometry) -> FanMaps:
     table = scan_table(geometry, Ground(), FAN_SHAPE)
-    fan, (rows, columns) = Fan(table.mask, table, geometry.range_step), np.indices(FAN_SHAPE) + 0.5
+    fan, (rows, columns) = table.fan(table.mask, geometry.range_step), np.indices(FAN_SHAPE) + 0.5
     x, y = fan.top - rows * fan.metres_per_px, (FAN_SHAPE[1] / 2 - columns) * fan.metres_per_px
     samples = np.where(table.mask, (np.hypot(x, y) - geometry.range_start) / geometry.range_step, -9)
     beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)))
@@ -137,7 +137,7 @@ class StockStack:
 
     def paint(self, image: np.ndarray, maps: FanMaps) -> np.ndarray:
         """Blend the fan into a mosaic, which wraps around. Returns the part that it has touched."""
-        warp = (self.pose.matrix() @ maps.blank.to_sonar_px)[1::-1] / -maps.blank.metres_per_px
+        warp = (self.pose.matrix() @ maps.blank.matrix)[1::-1] / -maps.blank.metres_per_px
         corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * FAN_SHAPE[::-1] @ warp[:, :2].T + warp[:, 2]
         low, size = np.floor(corners.min(axis=0)), np.ceil(np.ptp(corners, axis=0)).astype(int).tolist()
         warp[:, 2] -= low

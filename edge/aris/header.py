@@ -1,11 +1,9 @@
 """The fields of an ARIS file header and frame header that aris-edge reads or writes."""
 
-import math
-
 import numpy as np
 
 from edge.aris.beams import BEAMS_BY_PING_MODE, beam_bearings
-from edge.core.frame import Frame, Geometry
+from edge.core.frame import Geometry
 
 HEADER_SIZE = 1024
 VERSION = 0x05464444
@@ -93,14 +91,3 @@ def frame_geometry(header: bytes) -> Geometry:
         sample_count=int(fields["SamplesPerBeam"]),
         bearings=beam_bearings(BEAMS_BY_PING_MODE[fields["PingMode"]], bool(fields["LargeLens"] == 1)),
     )
-
-
-def headed_frame(index: int, header: bytes, samples: np.ndarray, geometry: Geometry) -> Frame:
-    """A frame with its header's time, altitude and tilt. A field that nothing feeds is 0 or NaN."""
-    fields = read_fields(header)
-    altitude, tilt_deg = float(fields["Altitude"]), -float(fields["SonarTilt"])
-    altitude, tilt = (
-        altitude if 0 < altitude < 1e4 else 0.0,
-        math.radians(tilt_deg if 0 < tilt_deg <= 90 else 0),
-    )
-    return Frame(index, int(fields["FrameTime"]) / 1e6, samples, geometry, altitude, header, tilt=tilt)

@@ -39,9 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from edge.aris.header import MODEL_OF_SYSTEM_TYPE, read_fields
     from edge.sonar.emulator import EmulatedSonar, Emulator
-    from edge.sonar.scenes import SimulatedScene, recorded_scene
+    from edge.sonar.scenes import SimulatedScene, recorded_model, recorded_scene
     from edge.sources import open_source
     from edge.util.terminal import show_table
 
@@ -52,12 +51,7 @@ def main(options: Namespace) -> None:
         )
     if options.input:
         source = open_source(options.input, settings.pictures)
-        if not (header := next(iter(source)).header):
-            raise UserError(f"{options.input} is no .aris recording")
-        model, scene = (
-            MODEL_OF_SYSTEM_TYPE.get(int(read_fields(header)["TheSystemType"]), model),
-            recorded_scene(source, options.loop),
-        )
+        model, scene = recorded_model(source) or model, recorded_scene(source, options.loop)
     else:
         scene = SimulatedScene(model, options.serial)
     address, ports = str(options.address), settings.sonar
@@ -74,6 +68,6 @@ def main(options: Namespace) -> None:
         _log.info("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
         emulator.serve(stop)
     show_table(
-        "EmulatedSonar",
+        "Emulator",
         {"Frames": f"{emulator.frames} sent, {emulator.headless} of them without their header"},
     )

@@ -36,7 +36,7 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.stages.fan import fan_image
     from edge.stages.match import matcher_view
-    from edge.util.terminal import read_with_progress, show_table
+    from edge.util.terminal import show_table
     from edge.validation.choice import ready_stage
 
     settings, out, role = settings_from(options), options.out, options.role
@@ -47,7 +47,7 @@ def main(options: Namespace) -> None:
     chosen = (
         (source, mounted(frame, settings.mounting))
         for source in sources
-        for frame in islice(read_with_progress(source), 0, None, options.every)
+        for frame in islice(source.with_progress(), 0, None, options.every)
     )
     count = 0
     with closing(open_backend(settings.engine)) as backend, (out / "index.jsonl").open("xb") as index:

@@ -1,16 +1,18 @@
-"""`run` and its companions as real child processes, on private sockets: the rig of `demo` and `bench`."""
+"""`run` and its companions as real child processes, on private sockets, for `demo` and `bench`."""
 
 import subprocess
-import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
+from edge.util.children import python_command
 from edge.util.errors import UserError
 
 
 class Launcher(ExitStack):
+    """Starts subcommands, watches them, and ends them on leaving."""
+
     def __init__(self) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="aris-edge-")))
@@ -24,12 +26,8 @@ class Launcher(ExitStack):
     ) -> subprocess.Popen:
         """Start a subcommand. Unless it is `shown`, its output is kept for `output` and for errors."""
         out, err = (None if shown else self._log(command, stream) for stream in ("out", "err"))
-        # With `-m edge`, any edge.py in the working folder would run in our place.
-        launch = "import sys; sys.path = list(filter(None, sys.path)); import runpy; "
-        launch += f"runpy.run_module({program!r}, run_name='__main__')"
-        child = subprocess.Popen(
-            [sys.executable, "-c", launch, command, *map(str, arguments)], stdout=out, stderr=err
-        )
+        code = f"import runpy; runpy.run_module({program!r}, run_name='__main__')"
+        child = subprocess.Popen(python_command(code, command, *arguments), stdout=out, stderr=err)
         self._children[command] = self.enter_context(child)
         self.callback(child.terminate)
         return child

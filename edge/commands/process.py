@@ -28,12 +28,11 @@ def main(options: Namespace) -> None:
     from edge.mapping.survey_thread import SurveyThread
     from edge.outputs.earlier import DENOISED, HEAT, earlier_results
     from edge.outputs.folder import OutputFolder
-    from edge.outputs.results import conclude
     from edge.outputs.review import take_over_review
     from edge.outputs.run_info import UNFINISHED, run_info
     from edge.pipeline import Pipeline
     from edge.sources import Recording, open_source
-    from edge.util.terminal import read_with_progress, show_table
+    from edge.util.terminal import show_table
 
     settings = settings_from(options)
     source = open_source(options.input, settings.pictures)
@@ -51,16 +50,14 @@ def main(options: Namespace) -> None:
         folder = OutputFolder(options.out, options.overwrite, pipeline, extras=extras)
         stack.callback(folder.close)
         info, writer = run_info(pipeline, source.name, {}, [UNFINISHED]), None
-        survey_thread = stack.enter_context(
-            SurveyThread(folder.survey_path, settings.proposals.threshold, info)
-        )
+        survey_thread = stack.enter_context(SurveyThread(folder.survey_path, info))
         if options.denoised and isinstance(source, Recording):
             writer = stack.enter_context(closing(RecordingWriter(options.out / DENOISED, source.file_header)))
         start = time.perf_counter()
-        frames = takewhile(lambda _: not stop.requested, read_with_progress(source))
+        frames = takewhile(lambda _: not stop.requested, source.with_progress())
         for perception in pipeline.perceive_each(frames, lambda: survey_thread.correction, options.heat_maps):
             frame = perception.raw
-            survey_thread.add(perception.placed, perception.result.proposals)
+            survey_thread.add(perception.tracked, perception.result.proposals)
             folder.add(perception.result)
             if perception.heat_map is not None:
                 folder.add_heat_map(frame.index, perception.heat_map)
@@ -75,7 +72,7 @@ def main(options: Namespace) -> None:
             facts["Interrupted"] = "the results cover only those frames"
         warnings = source.warnings  # reading the input again would start them afresh
         facts |= take_over_review(folder, source, settings, stop)
-        facts = conclude(options.out, run_info(pipeline, source.name, facts, warnings, timings))
+        facts = folder.conclude(run_info(pipeline, source.name, facts, warnings, timings))
     show_table(f"Results are in {options.out}", facts)
     if stop.requested:
         raise KeyboardInterrupt

@@ -31,7 +31,7 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.sources.rolled import followed
     from edge.stream.sender import send_frames
-    from edge.util.terminal import printable, read_with_progress, show_table
+    from edge.util.terminal import printable, show_table
 
     settings = settings_from(options)
     if options.follow:
@@ -46,7 +46,7 @@ def main(options: Namespace) -> None:
             )
         return show_table(f"Followed {name}", facts)
     source = open_source(options.input, settings.pictures)
-    frames = _looped(source) if options.loop else read_with_progress(source)
+    frames = _looped(source) if options.loop else source.with_progress()
     with Stop() as stop:
         facts = send_frames(frames, source.name, settings.stream, stop, options.rate)
     show_table(f"Replayed {source.name}", facts | {"Damaged": f"{source.damaged} skipped"})
@@ -57,9 +57,8 @@ def _looped(source: "Source") -> Iterator["Frame"]:
     from dataclasses import replace
 
     from edge.core.frame import ARIS_FRAME_RATE
-    from edge.util.terminal import read_with_progress
 
-    frames = read_with_progress(source)  # warnings come once, after the first lap
+    frames = source.with_progress()  # warnings come once, after the first lap
     indices, seconds = 0, 0.0
     while first := next(frames, None):
         last = first

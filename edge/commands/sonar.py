@@ -23,15 +23,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
-    from tempfile import TemporaryDirectory
-
-    import zmq
-
     from edge.sonar.link import SonarLink
     from edge.sonar.recorder import Recorder
     from edge.sonar.service import SonarService
     from edge.stream.keys import read_key
-    from edge.stream.sockets import bound, publisher
+    from edge.stream.requests import request_socket
+    from edge.stream.sockets import publisher
     from edge.util.sd_notify import SystemdNotifier
     from edge.util.terminal import show_table
 
@@ -40,14 +37,10 @@ def main(options: Namespace) -> None:
     with ExitStack() as stack:
         stop = stack.enter_context(Stop())
         out = stack.enter_context(publisher(stream.frames, stream.open_to_network, key=read_key(stream.key)))
-        private = stack.enter_context(TemporaryDirectory(prefix="aris-edge-"))
-        control_socket = stack.enter_context(bound(f"ipc://{private}/controls", False, zmq.ROUTER, None))
-        recorder = (
-            stack.enter_context(closing(Recorder(settings.recording))) if settings.recording.enabled else None
-        )
-        service = SonarService(
-            stack.enter_context(closing(SonarLink(settings.sonar))), recorder, out, control_socket
-        )
+        requests, recording = stack.enter_context(request_socket()), settings.recording
+        recorder = stack.enter_context(closing(Recorder(recording))) if recording.enabled else None
+        link = stack.enter_context(closing(SonarLink(settings.sonar)))
+        service = SonarService(link, recorder, out, requests)
         notifier.ready()
         service.serve(stop, notifier)
         notifier.stopping()

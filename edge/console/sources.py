@@ -7,10 +7,12 @@ from itertools import count
 from pathlib import Path
 
 from edge.client import Client
-from edge.mapping.database import NAME, FolderLock
+from edge.mapping.contact_store import ContactStore
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.controls import AddContact, Control, EditContact
 from edge.messages.messages import TOPICS, Acknowledgement, Delivery, Result, Stamp
 from edge.messages.replica import Replica
+from edge.outputs.lock import FolderLock
 from edge.outputs.ownership import are_outdated
 from edge.tether.journal import changes
 from edge.util.errors import UserError
@@ -20,6 +22,8 @@ _BATCH = 64
 
 
 class LiveDive(Client):
+    """A dive, as its gateway tells it."""
+
     def __init__(self, endpoint: str, key: str | None) -> None:
         super().__init__(endpoint, [*_ALWAYS, "preview"], gateway=True, key=key)
         self.title = endpoint
@@ -30,24 +34,24 @@ class LiveDive(Client):
 
 
 class FinishedSurvey:
-    def __init__(self, path: Path) -> None:
-        from edge.mapping.contact_store import (
-            ContactStore,  # these load the kernels, which a live console does without
-        )
-        from edge.mapping.survey import Survey
-        from edge.mapping.survey_file import SurveyFile
+    """A survey on the disk, told as a dive would be. Looking at a whole one changes nothing."""
 
+    def __init__(self, path: Path) -> None:
         self.folder = path.parent if path.name == NAME else path
         if not (self.folder / NAME).is_file():
             raise UserError(f"{path} is no folder with a {NAME}, nor an endpoint like tcp://127.0.0.1:5602")
         self.title, self.map = self.folder.resolve().name, Replica()
         self._lock, self._file = FolderLock(self.folder), SurveyFile(self.folder / NAME)
+        self._store: ContactStore | None = None  # once the file has been opened for writing
         if self._file.cut_short:  # so some of its tiles may not have been drawn
+            from edge.mapping.survey import Survey  # it loads the kernels, which are seldom needed
+
             Survey(self.folder / NAME, threshold=0).close()
-        self._contact_store, self._numbers = ContactStore(self._file), count(1)
+            self._writable()
+        self._numbers = count(1)
         self._stamp = Stamp(run=str(time.time()), index=None, time=None, arrival=None)
         self._revisions = {
-            topic: 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
+            topic.decode(): 0 for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP
         }
         self._waiting: deque[Result] = deque()
         self._opened_at = self._file.revision
@@ -65,8 +69,8 @@ class FinishedSurvey:
         refusal: str | None = "this survey is finished"
         if isinstance(control, AddContact | EditContact):
             try:
-                refusal = self._contact_store.obey(control)
-            except sqlite3.Error as error:
+                refusal = self._writable().obey(control)
+            except (sqlite3.Error, UserError) as error:
                 refusal = f"cannot save it: {error}"
         self._waiting.append(
             Acknowledgement(**self._stamp, number=(number := next(self._numbers)), refusal=refusal)
@@ -77,6 +81,7 @@ class FinishedSurvey:
         """Brings the folder's files up to date."""
         from edge.outputs.results import write_results
 
+        self._writable()
         write_results(self.folder)
         return (self.folder / "report.html").read_bytes()
 
@@ -87,3 +92,10 @@ class FinishedSurvey:
         finally:
             self._file.close()
             self._lock.close()
+
+    def _writable(self) -> ContactStore:
+        if not self._store:
+            read, self._file = self._file, SurveyFile(self.folder / NAME, "write")
+            self._store = ContactStore(self._file)
+            read.close()
+        return self._store

@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-BEAM_COUNTS = (48, 64, 96, 128)
+from edge.core.navigation import NO_NAVIGATION, Navigation
+
+MAX_BEAMS = 128
 MIN_SAMPLES = 32
 MAX_SAMPLES = 8192
 MAX_RANGE = 1000.0
@@ -28,8 +31,8 @@ class Geometry(msgspec.Struct, frozen=True):
         # Each test is written so that NaN fails it.
         if not MIN_SAMPLES <= self.sample_count <= MAX_SAMPLES:
             raise ValueError(f"{self.sample_count} samples a beam is outside {MIN_SAMPLES} to {MAX_SAMPLES}")
-        if len(self.bearings) not in BEAM_COUNTS:
-            raise ValueError(f"{len(self.bearings)} beams is not one of {BEAM_COUNTS}")
+        if not 2 <= len(self.bearings) <= MAX_BEAMS:
+            raise ValueError(f"{len(self.bearings)} beams is outside 2 to {MAX_BEAMS}")
         if not (self.range_start >= 0 and self.range_step >= 1e-5 and self.range_end <= MAX_RANGE):
             raise ValueError(f"the range window {self.range_start:g} to {self.range_end:g} m is impossible")
         rising = all(right + 1e-5 < left for right, left in pairwise(self.bearings))
@@ -73,9 +76,16 @@ class PixelTransform(msgspec.Struct, frozen=True):
         return round(left, 1), round(top, 1), round(right - left, 1), round(bottom - top, 1)
 
 
+class FramePlace(NamedTuple):
+    """Where a frame is kept, so that its source can give it again."""
+
+    recording: str  # the path of the file, or of the folder of images
+    frame: int  # counted from 0 in that
+
+
 @dataclass(frozen=True)
 class Frame:
-    """Polar uint8 samples: a row per range, near to far, and a column per beam."""
+    """One image from the sonar, as uint8 samples: a row per range, near to far, and a column per beam."""
 
     index: int
     time: float
@@ -86,6 +96,9 @@ class Frame:
     source: str | None = None
     pixels: PixelTransform | None = None
     tilt: float = 0.0  # downward; 0 when unknown
+    gaps: tuple[tuple[int, int, int], ...] = ()  # samples that were lost, and filled in: first, end and ping
+    navigation: Navigation = NO_NAVIGATION
+    place: FramePlace | None = None
 
     @property
     def assumed_metres_per_px(self) -> float | None:

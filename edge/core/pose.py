@@ -33,3 +33,9 @@ class Pose(NamedTuple):
         """Carry (x, y) points from this frame into its parent."""
         matrix = self.matrix()
         return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def rotated(points: np.ndarray, yaws: np.ndarray) -> np.ndarray:
+    """Many (x, y) points, each turned about the origin by its own yaw."""
+    cos, sin, x, y = np.cos(yaws), np.sin(yaws), points[..., 0], points[..., 1]
+    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)

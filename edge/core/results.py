@@ -1,17 +1,21 @@
-"""What the pipeline says of each frame: a line of `frames.jsonl`. And of each object: a contact."""
+"""The results: of each frame, of each object, and of a whole run."""
 
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from edge.core.config import Settings
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 
+CHIP_PX = 96  # the side of a contact's picture
 Verdict = Literal["open", "confirmed", "rejected"]
 VERDICTS: tuple[Verdict, ...] = ("confirmed", "rejected", "open")  # each outranks those after it
 
 
 class Proposal(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A box in one frame that may hold an object."""
+
     score: float
     box: tuple[float, float, float, float]  # x_min, y_min, x_max, y_max in the sonar's frame
     range: float
@@ -55,6 +59,8 @@ UNCORRECTED = MapCorrection()
 
 
 class FrameResult(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What the pipeline says of one frame: a line of `frames.jsonl`."""
+
     index: int
     time: float
     source: str | None = None
@@ -84,3 +90,16 @@ class Contact(msgspec.Struct, frozen=True, kw_only=True):
     absorbed: tuple[int, ...]  # the ids of contacts that proved to be this one
     verdict: Verdict = "open"  # the operator's
     conflict: str | None = None  # how the edits of merged contacts disagree, until the operator's next edit
+
+
+class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
+    """How a run went. It is kept in the survey file, so that the report can be made again."""
+
+    title: str
+    settings: Settings
+    frames: int
+    facts: dict[str, str]
+    engines: dict[str, str]
+    licences: dict[str, str]
+    timings: dict[str, str]
+    warnings: list[str]

@@ -11,6 +11,8 @@ ZOOM_LEVELS = 8  # each has half the resolution of the one before
 
 
 class TileKey(NamedTuple):
+    """Which tile of which segment's mosaic."""
+
     segment: int
     row: int
     column: int
@@ -18,15 +20,6 @@ class TileKey(NamedTuple):
     @property
     def parent(self) -> "TileKey":
         return TileKey(self.segment, self.row // 2, self.column // 2)
-
-
-class Raster(NamedTuple):
-    """A rectangle of a mosaic."""
-
-    image: np.ndarray  # x is up, y is left, and 0 is unseen
-    top: float  # x at the upper edge
-    left: float  # y at the left edge
-    metres_per_px: float
 
 
 def png(image: np.ndarray) -> bytes:

@@ -12,13 +12,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.core.config import EngineSettings
-from edge.core.frame import BEAM_COUNTS, MAX_SAMPLES
+from edge.core.frame import MAX_BEAMS, MAX_SAMPLES
 from edge.engines.model import Model, Precision
+from edge.sources import BEAM_COUNTS
 from edge.util import hardware
 from edge.util.errors import UserError
 
 _log = logging.getLogger(__name__)
-CAPACITY = MAX_SAMPLES * max(BEAM_COUNTS)  # the most samples in a frame, and candidates from a proposer
+CAPACITY = MAX_SAMPLES * MAX_BEAMS  # the most samples in a frame, and candidates from a proposer
 _MOST_AT_ONCE = 4  # frames. The tracker, which takes them in turn, keeps up with no more.
 _NO_GPU = "cannot use the GPU: {}. `aris-edge doctor` names the fix. To run on the CPU, give --backend cpu"
 
@@ -43,8 +44,6 @@ class Engine(Protocol):
 
     output_shape: Shape
     digest: str  # of the built engine, or empty where nothing is built
-    workers: int  # how many images it runs at once
-    any_height: bool  # whether a denoiser's strips may have other numbers of rows
 
     def run(self, pixels: DeviceArray, output: DeviceArray) -> None:
         """Fill the start of the caller's float32 `output` from its `pixels`."""
@@ -60,8 +59,11 @@ class Pending(Protocol[Outcome]):
 
 
 class Backend(Protocol):
+    """Where models and kernels run: the CPU or the GPU."""
+
     name: str
-    builds: bool  # whether it compiles a model, so that the result must be checked before use
+    workers: int  # how many images it runs at once
+    builds: bool  # whether it compiles a model for one size, so that the result must be checked before use
     precisions: tuple[Precision, ...]
     kernels: Any  # those of `edge.kernels.host`, or their CUDA forms
 

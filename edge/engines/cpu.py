@@ -62,14 +62,14 @@ class CpuEngine:
         elif description.precision == "fp16":
             graph = emulated(graph)
         # A strip's layers are too small to share out well, so each thread takes whole strips.
-        self.workers = threads if description.kind == "denoiser" else 1
-        self.any_height = description.kind == "denoiser" and not description.strip[1]
-        if self.any_height:
+        workers = threads if description.kind == "denoiser" else 1
+        self._any_height = description.kind == "denoiser" and not description.strip[1]
+        if self._any_height:
             graph.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "rows"
             graph.graph.output[0].type.tensor_type.ClearField("shape")
             del graph.graph.value_info[:]
-        self._session = open_session(graph, threads // self.workers, model.name, spin=False)
-        self._helpers, self._bindings = helpers, [self._session.io_binding() for _ in range(self.workers)]
+        self._session = open_session(graph, threads // workers, model.name, spin=False)
+        self._helpers, self._bindings = helpers, [self._session.io_binding() for _ in range(workers)]
         self._output_name = self._session.get_outputs()[0].name
         self._input_shape = (1, description.channels, -1, shape[1])
         blank = np.zeros((1, description.channels, *shape), np.uint8)
@@ -94,7 +94,7 @@ class CpuEngine:
     def _work(self, binding: onnxruntime.IOBinding, jobs: Iterator[tuple[np.ndarray, np.ndarray]]) -> None:
         for pixels, output in jobs:
             binding.bind_cpu_input(PIXELS, pixels.reshape(self._input_shape))
-            shape = (1, 1, *pixels.shape[-2:]) if self.any_height else self.output_shape
+            shape = (1, 1, *pixels.shape[-2:]) if self._any_height else self.output_shape
             address = np.ndarray(shape, np.float32, output.data).ctypes.data  # checks the size
             binding.bind_output(self._output_name, "cpu", 0, np.float32, shape, address)
             self._session.run_with_iobinding(binding)
@@ -122,17 +122,17 @@ class CpuBackend:
     kernels: Any = host
 
     def __init__(self, threads: int) -> None:
-        self._threads, self._helpers = threads, ThreadPoolExecutor(max(threads - 1, 1))
+        self.workers, self._helpers = threads, ThreadPoolExecutor(max(threads - 1, 1))
         self.name = f"onnxruntime {onnxruntime.__version__} on the CPU"
 
     def load(self, model: Model, shape: tuple[int, int]) -> CpuEngine:
-        return CpuEngine(model, shape, self._threads, self._helpers)
+        return CpuEngine(model, shape, self.workers, self._helpers)
 
     def buffer(self, size: int, dtype: type) -> HostBuffer:
         return HostBuffer(size, dtype)
 
     def start(self, work: Callable[[], Outcome]) -> Future[Outcome]:
-        return self._helpers.submit(work) if self._threads > 1 else done_now(work)
+        return self._helpers.submit(work) if self.workers > 1 else done_now(work)
 
     def wait(self) -> None:
         """Nothing is ever left to do."""

@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 class GpuEngine:
-    workers, any_height = 1, False
+    """A TensorRT engine, with the context that runs it."""
 
     def __init__(self, engine: Any, plan_digest: str, stream: Any, output_name: str) -> None:
         self._engine = engine  # the context must not outlive it
@@ -56,7 +56,7 @@ class GpuEngine:
 
 
 class GpuBackend:
-    builds = True
+    builds, workers = True, 1
     precisions: tuple[Precision, ...] = ("int8", "fp16", "fp32")
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ _FAINT = 0.08  # textures this weak are rounding and filter artefacts, and must 
 
 @kernel
 def pick_points(
-    texture: np.ndarray, mask: np.ndarray, top: float, left: float, pitch: float, step: int
+    texture: np.ndarray, mask: np.ndarray, top: float, left: float, metres_per_px: float, step: int
 ) -> np.ndarray:
     """A column for every `step`th pixel in the mask: x, y, its value, and its change with x, y and yaw."""
     height, width = texture.shape
@@ -21,9 +21,9 @@ def pick_points(
     for row in range(1, height - 1, step):
         for column in range(1, width - 1, step):
             if mask[row, column]:
-                x, y = top - (row + 0.5) * pitch, left - (column + 0.5) * pitch
-                by_x = (texture[row - 1, column] - texture[row + 1, column]) / (2 * pitch)
-                by_y = (texture[row, column - 1] - texture[row, column + 1]) / (2 * pitch)
+                x, y = top - (row + 0.5) * metres_per_px, left - (column + 0.5) * metres_per_px
+                by_x = (texture[row - 1, column] - texture[row + 1, column]) / (2 * metres_per_px)
+                by_y = (texture[row, column - 1] - texture[row, column + 1]) / (2 * metres_per_px)
                 for place, value in enumerate((x, y, np.float64(texture[row, column]), by_x, by_y)):
                     points[place, count] = value
                 points[5, count] = x * by_y - y * by_x
@@ -38,7 +38,7 @@ def compare(
     mask: np.ndarray,
     top: float,
     left: float,
-    pitch: float,
+    metres_per_px: float,
     motion: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float, int]:
     """Carry `points` into `texture` by the 3 × 3 `motion`, and compare their values.
@@ -47,11 +47,11 @@ def compare(
     correlation of the two images, and the number of points that they share.
     """
     (height, width), total, one = texture.shape, points.shape[1], np.uint64(1)
-    to_row = np.float32(-motion[0, 0] / pitch), np.float32(-motion[0, 1] / pitch)
-    to_column = np.float32(-motion[1, 0] / pitch), np.float32(-motion[1, 1] / pitch)
+    to_row = np.float32(-motion[0, 0] / metres_per_px), np.float32(-motion[0, 1] / metres_per_px)
+    to_column = np.float32(-motion[1, 0] / metres_per_px), np.float32(-motion[1, 1] / metres_per_px)
     first_row, first_column = (
-        np.float32((top - motion[0, 2]) / pitch - 0.5),
-        np.float32((left - motion[1, 2]) / pitch - 0.5),
+        np.float32((top - motion[0, 2]) / metres_per_px - 0.5),
+        np.float32((left - motion[1, 2]) / metres_per_px - 0.5),
     )
     last_row, last_column = np.float32(height - 1.001), np.float32(width - 1.001)
     # Fetching is a loop of its own, so that the arithmetic before and after it can run in vectors.

@@ -64,7 +64,7 @@ def develop(
 ) -> None:
     """Fill two uint8 pictures from the part of `canvas` with that corner.
 
-    Unseen pixels have no worth, and the `neutral` level, so that interpolation leaves no dark rim.
+    Unseen pixels have no weight, and the `neutral` level, so that interpolation leaves no dark rim.
     """
     bits, one, most = canvas.view(np.int32), np.float32(1), np.float32(255)
     for row in range(len(levels)):
@@ -79,3 +79,9 @@ def develop(
             seen = canvas[1, top + row, at] > 0
             levels[row, column] = np.int32(level) if seen else neutral
             log_weight[row, column] = np.int32(step) if seen else 0
+
+
+def weight_table(power: float) -> np.ndarray:
+    """For each byte of `develop`'s `log_weight`: the weight that it stands for, to that power."""
+    steps = np.arange(256)
+    return (2 ** (power * (steps - STEP_OF_ONE) / STEPS_AN_OCTAVE) * (steps > 0)).astype(np.float32)

@@ -56,14 +56,19 @@ def beam_at(beam_at_slope: np.ndarray, step: float) -> float:
 
 @kernel
 def fill_table(
-    polar: Polar, top: float, pitch: float, offsets: np.ndarray, fractions: np.ndarray, mask: np.ndarray
+    polar: Polar,
+    top: float,
+    steps_per_px: float,
+    offsets: np.ndarray,
+    fractions: np.ndarray,
+    mask: np.ndarray,
 ) -> None:
     """For each pixel of a fan image: its first sample, its two fractions, and whether it is in the fan."""
     height, width = mask.shape
     for row in range(height):
-        x = top - (row + 0.5) * pitch
+        x = top - (row + 0.5) * steps_per_px
         for column in range(width):
-            sample, step, inside = locate(polar, x, (width / 2 - column - 0.5) * pitch)
+            sample, step, inside = locate(polar, x, (width / 2 - column - 0.5) * steps_per_px)
             beam = beam_at(polar.beam_at_slope, step)
             offsets[row, column] = int(sample) * polar.beam_count + int(beam)
             fractions[row, column, 0] = int((sample - int(sample)) * _ONE + 0.5)

@@ -5,14 +5,12 @@ import time
 from concurrent.futures import Future
 from typing import NamedTuple
 
-import msgspec
-import zmq
-
 from edge.engines import done_now
 from edge.live.map_client import MapClient
-from edge.messages.controls import NewMosaic, Request, SetProposals, SetSonar, waiting_requests
+from edge.messages.controls import NewMosaic, Request, SetProposals, SetSonar
 from edge.messages.messages import Acknowledgement, Stamp
 from edge.pipeline import Pipeline
+from edge.stream.requests import RequestSocket
 
 _SAVING = 1.0  # seconds that the answer to a setting waits for the map to save it
 
@@ -25,21 +23,20 @@ class _Waiting(NamedTuple):
 
 
 class ControlServer:
-    def __init__(self, socket: zmq.Socket, pipeline: Pipeline, map_client: MapClient) -> None:
-        """`socket` is a ROUTER. A request's other parts come back with the answer."""
-        self.socket, self._pipeline, self._map_client = socket, pipeline, map_client
+    """Hands each request to the pipeline or the map, and answers it once that is done."""
+
+    def __init__(self, requests: RequestSocket, pipeline: Pipeline, map_client: MapClient) -> None:
+        self.requests, self._pipeline, self._map_client = requests, pipeline, map_client
         self._waiting: list[_Waiting] = []
-        self.endpoint = socket.get_string(zmq.LAST_ENDPOINT)
 
     def serve(self, stamp: Stamp) -> None:
         """It never waits."""
-        for envelope, request in waiting_requests(self.socket):
+        for envelope, request in self.requests.waiting():
             self._waiting.append(_Waiting(envelope, request.number, *self._obey(request, stamp["run"])))
         finished = [each for each in self._waiting if each.outcome.done() or time.monotonic() > each.deadline]
         for envelope, number, outcome, deadline in finished:
             refusal = outcome.result() if math.isinf(deadline) else None
-            answer = Acknowledgement(**stamp, number=number, refusal=refusal)
-            self.socket.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
+            self.requests.answer(envelope, Acknowledgement(**stamp, number=number, refusal=refusal))
         self._waiting = [each for each in self._waiting if each not in finished]
 
     def _obey(self, request: Request, run: str) -> tuple[Future[str | None], float]:
@@ -52,4 +49,4 @@ class ControlServer:
             return self._map_client.adjust(control), time.monotonic() + _SAVING
         if isinstance(control, NewMosaic) and not self._map_client.fault:
             self._pipeline.break_track()
-        return self._map_client.obey(control), math.inf
+        return self._map_client.order(control), math.inf

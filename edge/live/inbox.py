@@ -4,11 +4,11 @@ import logging
 import time
 from typing import NamedTuple
 
-import numpy as np
 import zmq
 
 from edge.core.frame import Frame
 from edge.messages.messages import FRAME_TOPICS, End, SonarFrame, SonarStatus, decode
+from edge.stream.frames import frame_of
 from edge.util.terminal import printable
 
 _log = logging.getLogger(__name__)
@@ -16,12 +16,16 @@ _MAX_DRAIN = 0.05  # seconds, so that a flood cannot keep the loop from its work
 
 
 class Arrival(NamedTuple):
+    """A frame, with when it was due to be sent and when it came."""
+
     frame: Frame
     due: float
     time: float
 
 
 class Inbox:
+    """Gives the loop the newest frame, and counts the rest."""
+
     def __init__(self, socket: zmq.Socket) -> None:
         self.socket = socket
         self._latest: SonarFrame | None = None
@@ -48,29 +52,15 @@ class Inbox:
         """It never waits."""
         arrived, deadline, newest = time.time(), time.monotonic() + _MAX_DRAIN, None
         while time.monotonic() < deadline and self.waiting:
-            if message := self._receive():
+            if received := self._receive(arrived):
                 self.dropped += newest is not None
-                newest = message
-        if newest is None:
-            return None
-        # A copy, since numba would compile each kernel again for an array that is read-only.
-        samples = np.frombuffer(newest.samples, np.uint8).reshape(newest.geometry.shape).copy()
-        frame = Frame(
-            newest.index,
-            newest.time,
-            samples,
-            newest.geometry,
-            newest.altitude,
-            newest.header,
-            newest.source,
-            newest.pixels,
-            newest.tilt,
-        )
-        return Arrival(frame, newest.due, arrived)
+                newest = received
+        return newest
 
-    def _receive(self) -> SonarFrame | None:
+    def _receive(self, arrived: float) -> Arrival | None:
         try:
             message = decode(self.socket.recv_multipart(), FRAME_TOPICS)
+            frame = frame_of(message) if isinstance(message, SonarFrame) else None
         except ValueError as reason:
             self.malformed += 1
             if self.malformed == 1:
@@ -83,8 +73,8 @@ class Inbox:
         if isinstance(message, End):
             self.ended |= message.stream == self._stream
             return None
-        assert isinstance(message, SonarFrame)
+        assert frame and isinstance(message, SonarFrame)
         if self._latest and self._latest.stream == message.stream:
             self.dropped += max(message.sequence - self._latest.sequence - 1, 0)
         self._latest, self._stream, self.ended = message, message.stream, False
-        return message
+        return Arrival(frame, message.due, arrived)

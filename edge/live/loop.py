@@ -31,21 +31,24 @@ _PICTURE_GAP = 0.8  # seconds, after which pictures go despite overload. The nex
 
 
 class Loop:
+    """Serves frames, the map's news and the operator's requests in turn, and tells how that goes."""
+
     def __init__(
         self,
         pipeline: Pipeline,
         inbox: Inbox,
         results: zmq.Socket,
-        control_socket: ControlServer,
+        controls: ControlServer,
         map_client: MapClient,
         folder: OutputFolder | None,
         faults: list[str],
     ) -> None:
         self._pipeline, self._inbox, self._results, self._folder = pipeline, inbox, results, folder
-        self._control_socket, self._previews = control_socket, Previews(results)
-        self._stamp = Stamp(run=uuid.uuid4().hex, index=None, time=None, arrival=None)
-        self._map_client = map_client
-        map_client.report(self._stamp)
+        self._controls, self._previews = controls, Previews(results)
+        self._run = uuid.uuid4().hex
+        self._stamp = Stamp(run=self._run, index=None, time=None, arrival=None)
+        self._map = map_client
+        map_client.start(self._stamp)
         self._frame_times: deque[float] = deque(maxlen=30)
         self._latest: Perception | None = None
         self._shed: dict[str, float] = {}  # when each kind of work was last left out
@@ -57,11 +60,11 @@ class Loop:
 
     @property
     def faults(self) -> list[str]:
-        return [fault for fault in (*self._first_faults, self._disk_fault, self._map_client.fault) if fault]
+        return [fault for fault in (*self._first_faults, self._disk_fault, self._map.fault) if fault]
 
     def warnings(self) -> list[str]:
         """For the report: the faults, and those that have been got over."""
-        causes, lost = self._map_client.failures, self._map_client.lost
+        causes, lost = self._map.failures, self._map.lost
         failed = f"The map's process failed {len(causes)} time{'s' * (len(causes) > 1)}"
         words = [f"{failed}: {'; '.join(dict.fromkeys(causes))}."] * bool(causes)
         words += [f"{lost} tracked frames are not on the map."] * bool(lost)
@@ -71,42 +74,39 @@ class Loop:
         losses = f"{self._inbox.dropped} dropped; {self._inbox.malformed} malformed messages"
         facts = {"Frames": f"{self._pipeline.frames}; {losses}"}
         if self.latencies:
-            facts["Latency"] = "p50 {:.1f} ms, p99 {:.1f} ms, arrival to proposals".format(
-                *p50_p99_ms(self.latencies)
-            )
-        if self._map_client.shed:
-            facts["Overload"] = f"{self._map_client.shed} frames were left out of the mosaic and contacts"
+            median, high = p50_p99_ms(self.latencies)
+            facts["Latency"] = f"p50 {median:.1f} ms, p99 {high:.1f} ms, arrival to proposals"
+        if self._map.shed:
+            facts["Overload"] = f"{self._map.shed} frames were left out of the mosaic and contacts"
         return facts
 
     def run(self, stop: Stop, once: bool, notifier: SystemdNotifier) -> None:
         next_status = 0.0
         while not (stop.requested or (once and self._inbox.ended)):
             zmq.select(
-                [self._inbox.socket, *self._map_client.sockets, self._control_socket.socket], [], [], _POLL
+                [self._inbox.socket, *self._map.sockets, self._controls.requests.socket], [], [], _POLL
             )
             if arrival := self._inbox.newest():
                 self._handle(arrival)
-            for message in self._map_client.news():
+            for message in self._map.news():
                 self._publish(message)
-            self._control_socket.serve(self._stamp)
+            self._controls.serve(self._stamp)
             if time.monotonic() >= next_status:
                 next_status = time.monotonic() + _STATUS_PERIOD
                 self._publish_status(state := self._state())
                 notifier.progress("; ".join([state, *self.faults]))  # a hung stage never gets here
 
     def finish(self) -> None:
-        for message in self._map_client.last_news():
+        for message in self._map.last_news():
             self._publish(message)
         self._publish_status("stopped")
         self._health.close()
 
     def _handle(self, arrival: Arrival) -> None:
         start = time.monotonic()
-        perception = self._pipeline.perceive(arrival.frame, self._map_client.map_status.correction)
+        perception = self._pipeline.perceive(arrival.frame, self._map.status.correction)
         result, self._latest = perception.result, perception
-        self._stamp = Stamp(
-            run=self._stamp["run"], index=result.index, time=result.time, arrival=arrival.time
-        )
+        self._stamp = Stamp(run=self._run, index=result.index, time=result.time, arrival=arrival.time)
         sequence, stages = len(self.latencies), self._pipeline.timings.latest_ms()
         self._publish(
             Proposals(**self._stamp, sequence=sequence, due=arrival.due, result=result, stages_ms=stages)
@@ -114,11 +114,11 @@ class Loop:
         self.latencies.append(time.monotonic() - start)
         self._frame_times.append(start)
         wanted = self._previews.wanted()
-        self._map_client.add(perception.placed, result.proposals, self._stamp, Nearby in wanted)
-        if self._map_client.behind:
+        self._map.add(perception.tracked, result.proposals, self._stamp, Nearby in wanted)
+        if self._map.behind:
             self._shed["mosaic"] = start
         if kinds := [kind for kind in wanted if issubclass(kind, FanJpeg)]:
-            if overloaded := self._inbox.waiting or self._map_client.behind:
+            if overloaded := self._inbox.waiting or self._map.behind:
                 self._shed["previews"] = start  # they are the first thing to go
             if not overloaded or start - self._pictured > _PICTURE_GAP:
                 self._pictured = start
@@ -154,20 +154,20 @@ class Loop:
             malformed=self._inbox.malformed,
             rate=round((len(times) - 1) / (times[-1] - times[0]), 2) if len(times) > 1 else 0.0,
             latency_ms=p50_p99_ms(self.latencies[-_RECENT_FRAMES:]) if self.latencies else None,
-            contacts=self._map_client.map_status.contacts,
-            joined=list(self._map_client.map_status.joined),
-            shed=self._map_client.shed,
-            backlog=self._map_client.backlog,
+            contacts=self._map.status.contacts,
+            joined=list(self._map.status.joined),
+            shed=self._map.shed,
+            backlog=self._map.backlog,
             shedding=[work for work, when in self._shed.items() if now - when < _SILENCE],
             sonar=inbox.sonar if now - inbox.sonar_heard < _SILENCE else None,
             health=self._health.latest,
             threshold=self._pipeline.propose.settings.threshold,
             max_proposals=self._pipeline.propose.settings.max_proposals,
             view=field_of_view(self._latest.raw) if self._latest else None,
-            survey=printable(str(self._map_client.path)),
-            control_socket=self._control_socket.endpoint.removeprefix("ipc://"),
+            survey=printable(str(self._map.path)),
+            control_socket=str(self._controls.requests.path),
             frames_from=inbox.endpoint,
-            map_restarts=len(self._map_client.failures),
+            map_restarts=len(self._map.failures),
             backend=self._pipeline.backend.name,
             precision=self._pipeline.precisions["proposer"],
             precisions=self._pipeline.precisions,

@@ -9,17 +9,16 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
-from typing import NamedTuple
 
 import zmq
 
-from edge.core.results import UNCORRECTED, MapCorrection, Proposal, TrackedFrames
+from edge.core.results import Proposal, RunInfo, TrackedFrames
 from edge.engines import done_now
+from edge.live.map_messages import AddFrames, Close, MapStatus, Open, Opened, Order, Start
 from edge.live.map_process import MapProcess
-from edge.live.unsaved import Tracked, UnsavedFrames, without_samples
-from edge.messages.controls import AddContact, EditContact, NewMosaic, SetProposals
+from edge.live.unsaved import UnsavedFrame, UnsavedFrames, without_samples
+from edge.messages.controls import SetProposals
 from edge.messages.messages import Result, Stamp
-from edge.outputs.run_info import RunInfo
 from edge.util.errors import UserError
 from edge.util.timing import Timings
 
@@ -33,29 +32,9 @@ _LAST_TRIES = 2  # starts, once the run is ending
 _POLL = 0.1
 
 
-class MapStatus(NamedTuple):
-    """Of the map, as its process last told."""
-
-    correction: MapCorrection = UNCORRECTED
-    contacts: int = 0
-    joined: tuple[tuple[int, int], ...] = ()
-
-
-class Saved(NamedTuple):
-    """The map's process tells this whenever it has committed the survey."""
-
-    poses: int
-
-
-class Opened(NamedTuple):
-    """What a survey held when it was opened."""
-
-    next_segment: int
-    poses: int
-    adjusted: SetProposals  # what the operator has set
-
-
 class MapClient:
+    """Gives the map its frames and orders, brings back its news, and keeps its process alive."""
+
     path: Path
 
     def __init__(self, private: Path) -> None:
@@ -63,12 +42,11 @@ class MapClient:
         self.fault: str | None = None  # while the map is not being kept
         self.failures: list[str] = []  # the cause of each
         self.shed = 0  # frames that were put on the track, but not into the mosaic or contacts
-        self.map_status, self.timings = MapStatus(), Timings()
+        self.status, self.timings = MapStatus(), Timings()
         self._private, self._context = private, zmq.Context()
         self._process: MapProcess | None = MapProcess(private, self._context)
         self._reopening: Future[Opened | Exception] | None = None
         self._unsaved = UnsavedFrames(0)
-        self._stamp: Stamp | None = None
         self._stretch, self._replayed = -1, 0
         self._in_a_row = self._fruitless = 0  # failures, and those of them before which nothing was saved
         self._since = self._next_start = 0.0
@@ -95,7 +73,7 @@ class MapClient:
         """Make the survey, or carry on with it."""
         self.path, self._info = path.absolute(), info
         process = self._process = self._process or MapProcess(self._private, self._context)
-        outcome = process.order("open", self.path, info)
+        outcome = process.order(Open(self.path, info))
         while not (outcome.done() or process.failure):  # a first start compiles kernels, for however long
             zmq.select(self.sockets, [], [], _POLL)
             list(process.news(math.inf))
@@ -107,26 +85,30 @@ class MapClient:
         self._unsaved, self._adjusted = UnsavedFrames(opened.poses), opened.adjusted
         return opened
 
-    def report(self, stamp: Stamp) -> None:
+    def start(self, stamp: Stamp) -> None:
         """Start telling what changes."""
         self._stamp = stamp
-        self._order("report", stamp)
+        self.order(Start(stamp, self._unsaved.last_saved, self.status.joined))
 
     def add(
-        self, placed: TrackedFrames, proposals: list[Proposal], stamp: Stamp, nearby: bool = False
+        self, tracked_frames: TrackedFrames, proposals: list[Proposal], stamp: Stamp, nearby: bool = False
     ) -> None:
         """With `nearby`, the mosaic about the frame comes back at once."""
-        if placed and (frames := self._unsaved.add(placed, proposals, stamp)) and not self.fault:
+        if (
+            tracked_frames
+            and (frames := self._unsaved.add(tracked_frames, proposals, stamp))
+            and not self.fault
+        ):
             self._send(frames, nearby, shed=self.behind and frames[-1].tracked.segment == self._stretch)
 
     def adjust(self, control: SetProposals) -> Future:
         """Keep what the operator has set, in the survey. The outcome comes once that is over, either way."""
         self._adjusted = control.over(self._adjusted)
-        return self._order("adjust", self._adjusted)
+        return self.order(self._adjusted)
 
-    def obey(self, control: NewMosaic | AddContact | EditContact) -> Future[str | None]:
-        """The outcome is why it could not, if so."""
-        return self._order("obey", control)
+    def order(self, order: Order) -> Future:
+        """The outcome is the map's answer, or else its fault."""
+        return done_now(lambda: self.fault) if self.fault or not self._process else self._process.order(order)
 
     def news(self) -> Iterator[Result]:
         """What has changed on the map by now. Call it often, as it also restarts the map. It never waits."""
@@ -135,13 +117,12 @@ class MapClient:
         if not (process := self._process):
             return
         patience = min(_PATIENCE * 2**self._in_a_row, _MOST_PATIENCE)
-        for word in process.news(_START_PATIENCE if self._reopening else patience):
-            if isinstance(word, MapStatus):
-                self.map_status = word
-            elif isinstance(word, Saved):
-                self._note_saved(word.poses)
+        for message in process.news(_START_PATIENCE if self._reopening else patience):
+            if isinstance(message, MapStatus):
+                self.status = message
+                self._note_saved(message.saved_poses)
             else:
-                yield word
+                yield message
         self._replayed = min(self._replayed, len(process.orders))
         if process.failure:
             self._fail(process.failure)
@@ -154,7 +135,7 @@ class MapClient:
         while len(self.failures) <= most_failures:
             if self.fault:
                 closed, self._next_start = None, 0.0
-            closed = closed or (None if self.fault else self._order("close"))
+            closed = closed or (None if self.fault else self.order(Close()))
             yield from self.news()
             if closed and closed.done() and isinstance(closed.result(), Timings):
                 self.timings, self.fault = closed.result(), None
@@ -166,19 +147,16 @@ class MapClient:
         self._end_process(patience=_PATIENCE)
         self._context.destroy()
 
-    def _order(self, name: str, *arguments: object) -> Future:
-        if self.fault or not self._process:
-            return done_now(lambda: self.fault)
-        return self._process.order(name, *arguments)
-
-    def _send(self, frames: list[Tracked], nearby: bool = False, shed: bool = False) -> None:
-        placed = [(without_samples(each.frame) if shed else each.frame, each.tracked) for each in frames]
-        for each, (frame, _) in zip(frames, placed, strict=True):
+    def _send(self, frames: list[UnsavedFrame], nearby: bool = False, shed: bool = False) -> None:
+        tracked_frames = [
+            (without_samples(each.frame) if shed else each.frame, each.tracked) for each in frames
+        ]
+        for each, (frame, _) in zip(frames, tracked_frames, strict=True):
             # A frame that one process went without may be painted by the next.
             self.shed += (not frame.samples.size) - each.shed
             each.shed = not frame.samples.size
         last, self._stretch = frames[-1], frames[-1].tracked.segment
-        self._order("add", placed, last.proposals, last.stamp, nearby)
+        self.order(AddFrames(tracked_frames, last.proposals, last.stamp, nearby))
 
     def _note_saved(self, poses: int) -> None:
         before = len(self._unsaved.frames)
@@ -209,7 +187,7 @@ class MapClient:
             self._process = MapProcess(self._private, self._context)
         except OSError as error:  # as when memory has run out
             return self._fail(f"its process cannot be started: {error.strerror}")
-        self._reopening = self._process.order("open", self.path, self._info)
+        self._reopening = self._process.order(Open(self.path, self._info))
 
     def _carry_on(self, opened: Opened | Exception) -> None:
         """Bring a new process to where the last one was."""
@@ -220,10 +198,8 @@ class MapClient:
             self._unsaved.give_up()
         self.fault, self._reopening, self._since = None, None, time.monotonic()
         _log.info("the mosaic and contacts carry on")
-        self._order("carry_on", self._unsaved.last_saved, self.map_status.joined)
-        self._order("adjust", self._adjusted)
-        if self._stamp:
-            self._order("report", self._stamp)
+        self.start(self._stamp)
+        self.order(self._adjusted)
         self._stretch, self._replayed = -1, len(self._unsaved.frames)
         for frame in self._unsaved.frames:
             self._send([frame])

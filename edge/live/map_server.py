@@ -2,25 +2,23 @@
 
 import gc
 import math
-import multiprocessing
 import os
 import sqlite3
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import zmq
 
-from edge.core.results import Proposal, TrackedFrames, TrackedPose
-from edge.core.tiles import Raster, jpeg
-from edge.live.map_client import MapStatus, Opened, Saved
-from edge.live.map_process import Answer, Failure
-from edge.mapping.database import Database
+from edge.core.raster import Raster
+from edge.core.results import RunInfo
+from edge.core.tiles import jpeg
+from edge.live.map_messages import AddFrames, Answer, Close, Failure, MapStatus, Open, Opened, Order, Start
 from edge.mapping.survey import Survey, warm_up_survey
-from edge.messages.controls import AddContact, EditContact, NewMosaic, SetProposals, given_fields
+from edge.mapping.survey_file import SurveyFile
+from edge.messages.controls import SetProposals, given_fields
 from edge.messages.messages import ContactUpdate, Nearby, Stamp, Tile, Track
-from edge.outputs.run_info import RunInfo
 from edge.util.timing import Timings
 
 _PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
@@ -34,116 +32,133 @@ _ADJUSTED = "adjusted"  # the survey's note of the threshold and limit that the 
 
 
 class MapServer:
-    """Its public methods are the orders that `Charting` gives."""
+    """Carries out a `MapClient`'s orders on the survey, and tells in rounds what has changed."""
+
+    _survey: Survey
 
     def __init__(self, socket: zmq.Socket) -> None:
         self._socket = socket
         self._stamp: Stamp | None = None  # of the latest frame on the map
         self._round: Iterator[bool] = iter(())
-        self._drawing = 0.0  # seconds, in this round
-        self._next_round, self._next_frame, self._shown = 0.0, math.inf, 0.0
+        self._revisions = {"contacts": 0, "track": 0}  # the latest that have been told
+        self._next_frame = math.inf  # when it is expected
+        self._shown = 0.0  # when the mosaic nearby last went
 
-    def open(self, path: Path, info: RunInfo) -> Opened | Exception:
-        try:
-            survey = self._survey = Survey(path, info.settings.proposals.threshold)
-            self.adjust(adjusted := _still_adjusted(survey.file, info))
-            survey.file.begin_run(info)
-        except Exception as error:  # the loop may try another folder
-            return error
-        return Opened(survey.next_segment, survey.saved_poses, adjusted)
-
-    def carry_on(self, last_saved: TrackedPose | None, joined: tuple[tuple[int, int], ...]) -> None:
-        """Take up where an earlier process of this run left off."""
-        self._survey.loop_closer.joined.update(joined)
-        if last_saved:
-            self._survey.continue_stretch(last_saved)
-        self._tell_standing()
-
-    def report(self, stamp: Stamp) -> None:
-        self._stamp = stamp
-
-    def add(self, placed: TrackedFrames, proposals: list[Proposal], stamp: Stamp, nearby: bool) -> None:
-        def show(segment: int, window: Raster) -> None:
-            place, self._shown = window._asdict(), time.monotonic()
-            picture = jpeg(place.pop("image"), _NEARBY_QUALITY)
-            self._socket.send_pyobj(Nearby(**stamp, **place, segment=segment, jpeg=picture))
-
-        if (now := stamp["arrival"]) and self._stamp and (before := self._stamp["arrival"]):
-            self._next_frame = 2 * now - before
-        self._stamp, correction = stamp, self._survey.correction
-        shown = nearby and (not self._socket.poll(0) or time.monotonic() - self._shown > _NEARBY_GAP)
-        self._survey.add(placed, proposals, show if shown else None)
-        if self._survey.correction != correction:
-            self._tell_standing()
-
-    def adjust(self, adjusted: SetProposals) -> None:
-        if adjusted.threshold is not None:
-            self._survey.contacts.threshold = adjusted.threshold
-        self._survey.file.put_note(_ADJUSTED, adjusted)
-        self._survey.commit()
-
-    def obey(self, control: NewMosaic | AddContact | EditContact) -> str | None:
-        return self._survey.obey(control)
-
-    def close(self) -> Timings:
-        list(self._round)
-        self._survey.end_track()
-        while self._stamp:
-            list(self._reporting(self._stamp))
-            self._stamp = self._stamp if self._survey.undrawn else None
-        self._survey.close()
-        return self._survey.timings
-
-    def work(self) -> None:
+    def serve(self) -> None:
         """A step of the round follows each order, so that a flood of frames cannot stop the saving.
 
         None starts just before a frame is due: even at low priority it would slow the loop.
         """
-        busy = False
+        busy, next_round, drawing = False, 0.0, 0.0
         while True:
             free = busy and time.time() < self._next_frame - _STEP
             if self._socket.poll(0 if free else _IDLE_MS):
-                name, arguments = self._socket.recv_pyobj()
-                self._socket.send_pyobj(Answer(getattr(self, name)(*arguments)))
+                self._socket.send_pyobj(Answer(self._obey(self._socket.recv_pyobj())))
             elif not free:
                 self._next_frame = math.inf
-            if not busy and self._stamp and time.monotonic() >= self._next_round:
-                self._round, self._next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
+            if not busy and self._stamp and time.monotonic() >= next_round:
+                self._round, next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
             start = time.monotonic()
             busy = next(self._round, False)
-            self._drawing += time.monotonic() - start
+            drawing += time.monotonic() - start
             if not busy:  # a long round is followed by a longer rest, or it would crowd out the painting
-                self._next_round = max(self._next_round, start + _REST * self._drawing)
-                self._drawing = 0.0
+                next_round, drawing = max(next_round, start + _REST * drawing), 0.0
+
+    def _obey(self, order: Order) -> object:
+        match order:
+            case Open():
+                return self._open(order)
+            case Start():
+                self._start(order)
+            case AddFrames():
+                self._add(order)
+            case SetProposals():
+                self._adjust(order)
+            case Close():
+                return self._close()
+            case _:
+                return self._survey.obey(order)
+        return None
+
+    def _open(self, order: Open) -> Opened | Exception:
+        try:
+            self._survey = Survey(order.path, order.info.settings.proposals.threshold)
+            self._adjust(adjusted := _still_adjusted(file := self._survey.file, order.info))
+            file.put_run(order.info, ended=False)
+        except Exception as error:  # the loop may try another folder
+            return error
+        return Opened(max(file.scales(), default=-1) + 1, file.saved_poses, adjusted)
+
+    def _start(self, order: Start) -> None:
+        self._stamp = order.stamp
+        self._survey.loop_closer.joined.update(order.joined)
+        if order.last_saved:
+            self._survey.continue_stretch(order.last_saved)
+        self._tell_status()
+
+    def _add(self, order: AddFrames) -> None:
+        def show(segment: int, nearby: Raster) -> None:
+            place: dict = {"top": nearby.top, "left": nearby.left, "metres_per_px": nearby.metres_per_px}
+            picture, self._shown = jpeg(nearby.image, _NEARBY_QUALITY), time.monotonic()
+            self._socket.send_pyobj(Nearby(**order.stamp, **place, segment=segment, jpeg=picture))
+
+        if (now := order.stamp["arrival"]) and self._stamp and (before := self._stamp["arrival"]):
+            self._next_frame = 2 * now - before
+        self._stamp, correction = order.stamp, self._survey.correction
+        shown = order.nearby and (not self._socket.poll(0) or time.monotonic() - self._shown > _NEARBY_GAP)
+        self._survey.add(order.frames, order.proposals, show if shown else None)
+        if self._survey.correction != correction:
+            self._tell_status()
+
+    def _adjust(self, adjusted: SetProposals) -> None:
+        if adjusted.threshold is not None:
+            self._survey.associator.threshold = adjusted.threshold
+        self._survey.file.put_note(_ADJUSTED, adjusted)
+        self._survey.painter.commit()
+
+    def _close(self) -> Timings:
+        list(self._round)
+        self._survey.end_track()
+        while self._stamp:
+            list(self._reporting(self._stamp))
+            self._stamp = self._stamp if self._survey.painter.mosaic.stale else None
+        self._survey.close()
+        return self._survey.timings
 
     def _reporting(self, stamp: Stamp) -> Iterator[bool]:
         survey, send = self._survey, self._socket.send_pyobj
-        for contact in survey.changed_contacts():
-            send(ContactUpdate(**stamp, contact=contact))
-        for part in survey.changed_track():
-            send(Track(**stamp, **part._asdict()))
-        self._tell_standing()
-        for tile in survey.drawing():
+        survey.store_changes()
+        for row in self._untold("contacts"):
+            send(ContactUpdate(**stamp, contact=survey.file.contacts(row["contact"].id)[0]))  # with its chip
+        for row in self._untold("track"):
+            send(Track(**stamp, **row))
+        self._tell_status()
+        for tile in survey.painter.drawing():
             if tile:
-                send(Tile(**stamp, metres_per_px=tile.metres_per_px, png=tile.png, **tile.key._asdict()))
+                key, metres_per_px, png = tile
+                send(Tile(**stamp, **key._asdict(), metres_per_px=metres_per_px, png=png))
             yield True
-        send(Saved(survey.saved_poses))
 
-    def _tell_standing(self) -> None:
-        survey = self._survey
+    def _untold(self, topic: str) -> Iterator[dict]:
+        for revision, row in self._survey.file.changes(topic, self._revisions[topic]):
+            self._revisions[topic] = revision
+            yield row
+
+    def _tell_status(self) -> None:
+        file, joined = self._survey.file, tuple(self._survey.loop_closer.joined.items())
         self._socket.send_pyobj(
-            MapStatus(survey.correction, len(survey.contact_store), tuple(survey.loop_closer.joined.items()))
+            MapStatus(self._survey.correction, file.contact_count(), file.saved_poses, joined)
         )
 
 
-def _still_adjusted(survey: Database, info: RunInfo) -> SetProposals:
+def _still_adjusted(survey: SurveyFile, info: RunInfo) -> SetProposals:
     """What the operator set in an earlier run, but for any setting that the user has changed since."""
-    adjusted, earlier = survey.note(_ADJUSTED, SetProposals), survey.note("account", RunInfo)
-    if not (adjusted and earlier):
+    if not (given := given_fields(survey.note(_ADJUSTED, SetProposals) or SetProposals())):
         return SetProposals()
-    before, now = earlier.settings.proposals, info.settings.proposals
-    standing = (each for each in given_fields(adjusted) if getattr(before, each) == getattr(now, each))
-    return SetProposals(**{name: getattr(adjusted, name) for name in standing})
+    before, now = survey.run_info.settings.proposals, info.settings.proposals
+    return SetProposals(
+        **{name: given[name] for name in given if getattr(before, name) == getattr(now, name)}
+    )
 
 
 def serve(endpoint: str) -> None:
@@ -157,14 +172,12 @@ def serve(endpoint: str) -> None:
     socket.bind(endpoint)
     os.nice(_NICENESS)
     try:
-        MapServer(socket).work()
+        MapServer(socket).serve()
     except Exception as error:  # whatever went wrong with the map, proposals must go on
         socket.send_pyobj(Failure(str(error) if isinstance(error, sqlite3.Error) else repr(error)))
     watch.join()
 
 
 def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
+    os.read(sys.stdin.fileno(), 1)  # a pipe that only the parent holds open
     os._exit(1)

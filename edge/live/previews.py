@@ -26,6 +26,8 @@ _JPEG_QUALITY = 60
 
 
 class Previews:
+    """Knows which topics have a subscriber."""
+
     def __init__(self, results: zmq.Socket) -> None:
         """`results` is an XPUB socket, which tells of each topic's first subscriber and of its last."""
         self._results = results
@@ -62,15 +64,7 @@ def warm_up_pictures(pipeline: Pipeline) -> None:
 
 def field_of_view(frame: Frame) -> FieldOfView:
     geometry = frame.geometry
-    near, far, starboard, port = (
-        geometry.range_start,
-        geometry.range_end,
-        geometry.bearings[0],
-        geometry.bearings[-1],
-    )
-    rim = Ground.under(frame).places(
-        np.array([near, far, far, far, near]), np.array([starboard, starboard, 0, port, port])
-    )
-    return FieldOfView(
-        round(near, 2), round(far, 2), round(starboard, 3), round(port, 3), rim.round(2).tolist()
-    )
+    near, far, (starboard, *_, port) = geometry.range_start, geometry.range_end, geometry.bearings
+    ranges, bearings = np.array([near, far, far, far, near]), np.array([starboard, starboard, 0, port, port])
+    rim = Ground.under(frame).places(ranges, bearings).round(2).tolist()
+    return FieldOfView(round(near, 2), round(far, 2), round(starboard, 3), round(port, 3), rim)

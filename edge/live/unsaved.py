@@ -14,7 +14,9 @@ _MOST = 2000
 
 
 @dataclass
-class Tracked:
+class UnsavedFrame:
+    """All that the map needs to be given a frame again."""
+
     frame: Frame
     tracked: TrackedPose
     proposals: list[Proposal]
@@ -23,25 +25,27 @@ class Tracked:
 
 
 class UnsavedFrames:
-    """The survey holds one pose for each frame, in order, so its count of poses tells what it has saved."""
+    """Keeps each frame until the survey's count of poses, one a frame, shows that it is saved."""
 
     def __init__(self, poses: int) -> None:
-        self.frames: deque[Tracked] = deque()
+        self.frames: deque[UnsavedFrame] = deque()
         self.last_saved: TrackedPose | None = None  # as the tracker gave it
         self.lost = 0  # frames that were given up
         self._poses = poses
 
-    def add(self, placed: TrackedFrames, proposals: list[Proposal], stamp: Stamp) -> list[Tracked]:
+    def add(
+        self, tracked_frames: TrackedFrames, proposals: list[Proposal], stamp: Stamp
+    ) -> list[UnsavedFrame]:
         """Returns them as they are kept, or nothing if there is no room. The proposals are the last one's."""
         if len(self.frames) >= _MOST:
-            self.lost += len(placed)
+            self.lost += len(tracked_frames)
             return []
-        for frame, tracked in placed:
+        for frame, tracked in tracked_frames:
             if len(self.frames) >= _MOST_WHOLE and tracked.segment == self.frames[-1].tracked.segment:
                 frame = without_samples(frame)
-            self.frames.append(Tracked(frame, tracked, [], stamp))
+            self.frames.append(UnsavedFrame(frame, tracked, [], stamp))
         self.frames[-1].proposals = proposals
-        return [self.frames[at] for at in range(-len(placed), 0)]
+        return [self.frames[at] for at in range(-len(tracked_frames), 0)]
 
     def note_saved(self, poses: int) -> None:
         """The survey on the disk now holds so many poses."""

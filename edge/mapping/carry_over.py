@@ -19,17 +19,18 @@ from edge.core.results import Contact
 from edge.mapping.contact_store import ContactStore
 from edge.mapping.contacts.association import GATE
 from edge.mapping.edits import Edit
-from edge.mapping.patch import Patch
+from edge.mapping.patch import VIEW_MIDDLE, Patch
 from edge.mapping.recognise import patch_texture
 from edge.mapping.survey_file import SurveyFile
 from edge.stages.register import refine
 from edge.stages.texture import texture
 
 _SAME_FRAME = 0.25  # real frames correlate with their own patches by over 0.45, and with others by under 0.1
-_VIEW_MIDDLE = 0.7  # in far ranges
 
 
 class Carried(NamedTuple):
+    """How much of a review was carried over."""
+
     reviewed: int  # contacts of the earlier survey
     carried: int
     not_found: int  # of those carried: the detector's, which the new survey lacked and now keeps as they were
@@ -50,28 +51,23 @@ def carry_over(
 
     `mirrored` says that they differ on which way up the sonar was.
     """
-    old_contact_store, contact_store = ContactStore(earlier), ContactStore(new)
-    reviewed = [
-        each for each in old_contact_store.listed() if old_contact_store.edits(each) or not each.sightings
-    ]
+    reviewed = [each for each in earlier.contacts() if earlier.edits(each) or not each.sightings]
     best = _best_looks(reviewed, earlier, new, frames)
     borne_out = [(reviewed[at], *looks) for at, looks in sorted(best.items()) if _is_in(looks[0], earlier)]
     if 2 * len(borne_out) <= len(best):  # another recording, whose frames only have the same times
         return Carried(len(reviewed), 0, 0)
-    found, not_found = contact_store.listed(), 0
+    store, found, not_found = ContactStore(new), new.contacts(), 0
     edits: dict[Contact, list[Edit]] = defaultdict(list)
     for contact, before, after in borne_out:
         moved = _moved(contact, before, after, mirrored)
         if not (contact.sightings and (heir := _contact_at(moved, found))):
-            heir, not_found = (
-                replace(moved, id=next(contact_store.numbers)),
-                not_found + bool(contact.sightings),
-            )
+            heir = replace(moved, id=next(store.numbers))
+            not_found += bool(contact.sightings)
         if not contact.sightings:
-            contact_store.pin(heir.id, after.patch, heir.x, heir.y)
-        edits[heir] += old_contact_store.edits(contact)
+            new.put_added(heir, after.patch)
+        edits[heir] += earlier.edits(contact)
     for heir, own in edits.items():
-        contact_store.adopt(heir, own)
+        store.adopt(heir, own)
     new.commit()
     return Carried(len(reviewed), len(borne_out), not_found)
 
@@ -88,7 +84,7 @@ def _best_looks(
         if (time := old_frame.time) not in old_poses or new_frame.time not in new_poses:
             continue
         before, after = _Look(old_frame, *old_poses[time]), _Look(new_frame, *new_poses[new_frame.time])
-        middle = before.pose @ Pose(_VIEW_MIDDLE * before.patch.far)
+        middle = before.pose @ Pose(VIEW_MIDDLE * before.patch.far)
         distances = np.hypot(x - middle.x, y - middle.y)
         # Of frames that share a time, the last is the one whose poses were kept.
         better = (
@@ -107,16 +103,15 @@ def _when_seen(contact: Contact) -> tuple[float, float]:
 
 def _poses_by_time(survey: SurveyFile) -> dict[float, tuple[Patch, Pose]]:
     patches = survey.patches()
-    waypoints = (each for segment in survey.segments() for each in survey.waypoints(segment.number))
-    return {waypoint.time: (patches[patch], waypoint.pose) for patch, waypoint in waypoints}
+    waypoints = (each for segment in survey.segments() for each in survey.track(segment.number))
+    return {waypoint.time: (patches[waypoint.patch], waypoint.pose) for waypoint in waypoints}
 
 
 def _is_in(look: _Look, survey: SurveyFile) -> bool:
     """Whether the survey's picture shows this very frame. Times cannot tell: pictures all start from 0."""
-    painted = patch_texture(look.patch, survey.picture(look.patch.number))
-    return (
-        refine(painted, texture(look.frame), look.patch.pose.inverse() @ look.pose).correlation > _SAME_FRAME
-    )
+    painted = patch_texture(look.patch, survey.image(look.patch.number))
+    match = refine(painted, texture(look.frame), look.patch.pose.inverse() @ look.pose)
+    return match.correlation > _SAME_FRAME
 
 
 def _moved(contact: Contact, before: _Look, after: _Look, mirrored: bool) -> Contact:

@@ -8,7 +8,7 @@ from edge.core.results import VERDICTS, Contact, Verdict
 
 
 class Edit(NamedTuple):
-    """Each is None where the operator has not spoken. An empty label removes the detector's."""
+    """What the operator has said of one contact, or None. An empty label removes the detector's."""
 
     label: str | None = None
     verdict: Verdict | None = None

@@ -1,15 +1,15 @@
 """Where each patch lies: closing loops within a segment, and joining segments that prove to overlap."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
-from edge.core.pose import Pose
-from edge.mapping.patch import Patch, PatchImage
-from edge.mapping.pose_graph import Constraint, PoseGraph
+from edge.core.pose import Pose, rotated
+from edge.mapping.patch import Constraint, Patch
+from edge.mapping.pose_graph import PoseGraph
 from edge.mapping.recognise import patch_texture, reach_after, recognise
+from edge.mapping.survey_file import SurveyFile
 
 _LOOP_TRIES, _JOIN_TRIES, _RANDOM_TRIES = 3, 3, 2  # old patches that each new one is compared with
 _IN_VIEW = 0.6  # in far ranges: how far apart the middles of two patches that overlap may lie
@@ -22,32 +22,33 @@ _PATCHES_A_FIT = 100  # each fit costs as much as the map is large, so a large m
 
 
 class LoopCloser:
-    def __init__(self, picture_of: Callable[[int], PatchImage], keep: Callable[[Constraint], None]) -> None:
-        """`keep` is told of each new link."""
-        self.patches: list[Patch] = []
-        self.joined: dict[int, int] = {}  # from each segment that is no more, to the one that has its frames
-        self._graph, self._keep = PoseGraph(), keep
-        self._texture = lru_cache(12)(lambda number: patch_texture(self.patches[number], picture_of(number)))
-        # For each finished patch: its middle in its segment, the segment, and the travel to it in all.
-        self._index = np.zeros((0, 4))
-        # Where each segment would lie if the sonar had stood still while it was lost.
-        self._guesses: dict[int, Pose] = {}
-        self._unfitted: set[int] = set()  # segments with loops that their poses do not yet follow
-        self._fitted_at, self._travel = 0, 0.0
-        self.first_to_join = 0  # patches before this one are of a mosaic that the operator has put aside
-        self._rng = np.random.default_rng(0)
+    """Adds each patch to the pose graph, and moves the `patches` when one proves to show a known place."""
 
-    def restore(self, patches: list[Patch], constraints: list[Constraint]) -> None:
-        """Take up a survey that was stored."""
-        self.patches += patches
+    def __init__(self, patches: list[Patch], file: SurveyFile) -> None:
+        """It takes up whatever the file holds, and puts each new constraint there."""
+        self.patches, self._file, self._graph = patches, file, PoseGraph()
+        self.joined: dict[int, int] = {}  # from each segment that is no more, to the one that has its frames
+        self.first_to_join = file.note("first_to_join", int) or 0  # earlier patches are of an earlier mosaic
+        self._texture = lru_cache(12)(lambda number: patch_texture(patches[number], file.image(number)))
         travel = np.zeros(len(patches))
-        for constraint in constraints:
+        for constraint in file.constraints():
             self._graph.add(constraint)
             travel[constraint.second] += 0 if constraint.closes else constraint.travel
-        self._travel, self._guesses = float(travel.sum()), {patch.segment: Pose() for patch in patches}
-        rows = [(*(patch.pose @ patch.middle)[:2], patch.segment, 0) for patch in patches]
-        self._index = np.reshape(rows, (-1, 4))
-        self._index[:, 3] = travel.cumsum()
+        # For each finished patch: its middle in its segment, the segment, and the travel to it in all.
+        rows = [
+            (*patch.centre, patch.segment, so_far)
+            for patch, so_far in zip(patches, travel.cumsum(), strict=True)
+        ]
+        self._index, self._travel = np.reshape(rows, (-1, 4)), float(travel.sum())
+        # Where each segment would lie if the sonar had stood still while it was lost.
+        self._guesses = {patch.segment: Pose() for patch in patches}
+        self._unfitted: set[int] = set()  # segments with loops that their poses do not yet follow
+        self._fitted_at, self._rng = 0, np.random.default_rng(0)
+
+    def start_new_mosaic(self) -> None:
+        """No later patch will be joined to those so far."""
+        self.first_to_join = len(self.patches)
+        self._file.put_note("first_to_join", self.first_to_join)
 
     def add(self, patch: Patch, latest: Pose) -> None:
         """Start a patch. `latest` is the sonar's last pose in the patch before."""
@@ -57,19 +58,16 @@ class LoopCloser:
             travel = math.dist((motion @ middle)[:2], middle[:2]) + abs(motion.yaw) * before.far / 4
             scale, self._travel = math.sqrt(travel / before.far + 0.05), self._travel + travel
             sigmas = _SHIFT_SIGMA * before.far * scale, _YAW_SIGMA * scale
-            self._constraint(
-                Constraint(before.number, patch.number, motion, middle[:2], *sigmas, travel, closes=False)
-            )
+            self._keep(Constraint(before.number, patch.number, motion, middle[:2], *sigmas, travel, False))
         else:
-            self._guesses[patch.segment] = (
-                self._guesses[before.segment] @ before.pose @ latest if before else Pose()
-            )
+            guess = self._guesses[before.segment] @ before.pose @ latest if before else Pose()
+            self._guesses[patch.segment] = guess
         self.patches.append(patch)
 
     def finish(self) -> list[Patch]:
         """Look for the latest patch's place on the map so far. Returns the patches that have moved."""
         new = self.patches[-1]
-        self._index = np.vstack([self._index, (*(new.pose @ new.middle)[:2], new.segment, self._travel)])
+        self._index = np.vstack([self._index, (*new.centre, new.segment, self._travel)])
         self._close_loops(new)
         moved = self._join(new)
         if new.number - self._fitted_at >= new.number // _PATCHES_A_FIT:
@@ -91,7 +89,7 @@ class LoopCloser:
         near = near[apart[near] < 0.7 * (self._travel - self._index[near, 3])]  # the track has bent back
         for number in near[np.argsort(apart[near])][:_LOOP_TRIES].tolist():
             if constraint := self._recognise(self.patches[number], new, travel[number]):
-                self._constraint(constraint)
+                self._keep(constraint)
                 self._unfitted.add(new.segment)
 
     def _join(self, new: Patch) -> list[Patch]:
@@ -101,40 +99,32 @@ class LoopCloser:
             return []
         guesses = np.zeros((max(self._guesses) + 1, 3))
         guesses[list(self._guesses)] = list(self._guesses.values())
-        x, y, yaw = guesses[self._index[:, 2].astype(int)].T
-        places = x + 1j * y + self._index[:, :2] @ (1, 1j) * np.exp(1j * yaw)
-        nearest = others[np.argsort(np.abs(places[others] - places[-1]))]
+        guesses = guesses[self._index[:, 2].astype(int)]
+        places = guesses[:, :2] + rotated(self._index[:, :2], guesses[:, 2])
+        nearest = others[np.argsort(np.linalg.norm(places[others] - places[-1], axis=1))]
         tries = [*nearest[:_JOIN_TRIES], *self._rng.permutation(nearest[_JOIN_TRIES:])[:_RANDOM_TRIES]]
-        constraints = [
-            constraint
-            for number in tries
-            if (constraint := self._recognise(self.patches[number], new, math.inf))
-        ]
-        moved = []
-        for segment in dict.fromkeys([self.patches[constraint.first].segment for constraint in constraints]):
-            own = [
-                constraint for constraint in constraints if self.patches[constraint.first].segment == segment
-            ]
-            middles = np.array(
-                [self.patches[constraint.first].pose @ constraint.motion @ new.middle for constraint in own]
-            )
+        found, moved = (
+            [each for at in tries if (each := self._recognise(self.patches[at], new, math.inf))],
+            [],
+        )
+        for segment in dict.fromkeys([self.patches[each.first].segment for each in found]):
+            own = [each for each in found if self.patches[each.first].segment == segment]
+            middles = np.array([self.patches[each.first].pose @ each.motion @ new.middle for each in own])
             if np.ptp(middles[:, :2], axis=0).max() < _AGREEING * new.far:  # or the place is ambiguous
                 moved += self._merge(own[0])
-                constraints = [constraint for constraint in constraints if constraint not in own]
+                found = [each for each in found if each not in own]
         return moved
 
     def _merge(self, constraint: Constraint) -> list[Patch]:
         """The later segment moves into the earlier one's frame."""
         old, new = self.patches[constraint.first], self.patches[constraint.second]
-        shift, (kept, gone) = (
-            old.pose @ constraint.motion @ new.pose.inverse(),
-            sorted((old.segment, new.segment)),
-        )
+        kept, gone = sorted((old.segment, new.segment))
+        shift = old.pose @ constraint.motion @ new.pose.inverse()
         shift = shift if gone == new.segment else shift.inverse()
         moved = [self.patches[number] for number in np.flatnonzero(self._index[:, 2] == gone)]
         for patch in moved:
             self._move(patch, kept, shift @ patch.pose)
-        self._constraint(constraint)
+        self._keep(constraint)
         self.joined = {each: kept if to == gone else to for each, to in self.joined.items()} | {gone: kept}
         self._unfitted = {kept if each == gone else each for each in self._unfitted}
         return moved
@@ -147,20 +137,23 @@ class LoopCloser:
         for patch, (x, y, yaw) in ((self.patches[at], after[at].tolist()) for at in free):
             pose = Pose(x, y, math.remainder(yaw, math.tau))
             change = patch.middle.inverse() @ patch.pose.inverse() @ pose @ patch.middle
-            if math.hypot(change.x, change.y, change.yaw * patch.far / 2) > _MOVED_PX * patch.metres_per_px:
+            if (
+                math.hypot(change.x, change.y, change.yaw * patch.far / 2)
+                > _MOVED_PX * patch.grid.metres_per_px
+            ):
                 self._move(patch, segment, pose)
                 moved.append(patch)
         return moved
 
     def _move(self, patch: Patch, segment: int, pose: Pose) -> None:
         patch.segment, patch.pose = segment, pose
-        self._index[patch.number, :3] = *(pose @ patch.middle)[:2], segment
+        self._index[patch.number, :3] = *patch.centre, segment
 
     def _recognise(self, old: Patch, new: Patch, travel: float) -> Constraint | None:
-        if not 1 / _MOST_ZOOM < old.metres_per_px / new.metres_per_px < _MOST_ZOOM:
+        if not 1 / _MOST_ZOOM < old.grid.metres_per_px / new.grid.metres_per_px < _MOST_ZOOM:
             return None
         return recognise(old, new, (self._texture(old.number), self._texture(new.number)), travel)
 
-    def _constraint(self, constraint: Constraint) -> None:
+    def _keep(self, constraint: Constraint) -> None:
         self._graph.add(constraint)
-        self._keep(constraint)
+        self._file.put_constraint(constraint)

@@ -1,56 +1,61 @@
-"""The mosaics: square tiles, each a blend of the patches that lie over it, redrawn when those move.
-
-A mosaic is laid out like a fan image. Pixel (row, column) has its top left corner at x = -row × pitch and
-y = -column × pitch, and both can be negative.
-"""
+"""The mosaics: square tiles, each a blend of the patches that lie over it, redrawn when those move."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice, product
-from typing import Any
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from cachetools import LRUCache
 
-from edge.core.tiles import TILE, Raster, TileKey
+from edge.core.pose import Pose
+from edge.core.raster import Grid, Raster
+from edge.core.tiles import TILE, TileKey
 from edge.kernels.blend import add_look, levels_of
-from edge.mapping.patch import Patch, PatchImage, weight_table
-from edge.stages.fan import pixels_to_sonar
+from edge.kernels.paint import weight_table
+from edge.mapping.patch import Patch, PatchImage
 
 _WEIGHTS = weight_table(2)  # squared, so that the sharpest look prevails and a blend stays smooth
 _MOST_ENLARGED, _RESCALE = 4, 1.5
 _CROWD, _BEST_LOOKS, _COARSE = 24, 6, 16  # over this many patches, only the best at each coarse pixel count
-_CACHED_TILES, _TILES_A_ROUND = 48, 20
-_WINDOW_SIDE = 1024
+_TILES_A_ROUND = 20
+_NEARBY_SIDE = 1024
+
+
+class _Blend(NamedTuple):
+    poses: dict[int, Pose]  # of the patches over a tile, by number
+    blended: list[tuple[int, Pose]]  # those of them that count
+    sums: np.ndarray
 
 
 class Mosaic:
-    def __init__(self, patches: list[Patch], picture_of: Callable[[int], PatchImage]) -> None:
-        self._patches, self._picture_of = patches, picture_of
-        self.pitches: dict[int, float] = {}  # by segment
+    """Knows which patches lie over which tiles in each segment, and blends them on demand."""
+
+    def __init__(
+        self, patches: list[Patch], image_of: Callable[[int], PatchImage], scales: dict[int, float]
+    ) -> None:
+        self._patches, self._image_of = patches, image_of
+        self.scales = scales  # each segment's metres a pixel
         self.stale: dict[TileKey, None] = {}  # the latest last
-        self._extremes: dict[int, tuple[float, float]] = {}  # the finest and coarsest pitch of the patches
+        self._extremes: dict[int, tuple[float, float]] = {}  # the finest and coarsest scale of the patches
         self._over: dict[TileKey, set[int]] = defaultdict(set)
         self._under: dict[int, list[TileKey]] = {}
-        self._coarse_log_weight: dict[int, np.ndarray] = {}
-        self._sums: dict[
-            tuple[TileKey, float], Any
-        ] = {}  # with the patches that are in them, the latest last
+        self._coarse_weights: dict[int, np.ndarray] = {}
+        self._blends: LRUCache[tuple[TileKey, float], _Blend] = LRUCache(48)
 
     def place(self, patch: Patch) -> None:
         """Take note of a patch that is new, has been painted on, or has moved."""
-        own = patch.metres_per_px
+        own = patch.grid.metres_per_px
         finest, coarsest = self._extremes.get(patch.segment, (own, own))
         finest, coarsest = self._extremes[patch.segment] = min(finest, own), max(coarsest, own)
-        pitch = max(finest, coarsest / _MOST_ENLARGED)
-        if not 1 / _RESCALE < self.pitches.setdefault(patch.segment, pitch) / pitch < _RESCALE:
-            self.pitches[patch.segment] = pitch
+        scale = max(finest, coarsest / _MOST_ENLARGED)
+        if not 1 / _RESCALE < self.scales.setdefault(patch.segment, scale) / scale < _RESCALE:
+            self.scales[patch.segment] = scale
             for number in [each for each in self._under if self._patches[each].segment == patch.segment]:
-                self._file(self._patches[number])
-        if patch is self._patches[-1]:
-            self._coarse_log_weight.pop(patch.number, None)
-        self._file(patch)
+                self._index(self._patches[number])
+        self._index(patch)
 
     def due(self) -> list[TileKey]:
         """The stale tiles to draw next, the latest first: all that are in view, and a share of the rest."""
@@ -59,64 +64,54 @@ class Mosaic:
 
     def drawn(self, key: TileKey) -> np.ndarray:
         """The tile in grey levels. 0 is kept for where the sonar has not looked."""
-        return self._window(key.segment, 1, np.multiply(key[1:], TILE), (TILE, TILE))
+        return self._cut(key.segment, 1, np.multiply(key[1:], TILE), (TILE, TILE)).image
 
     def around(self, segment: int, outline: np.ndarray) -> Raster:
-        """The mosaic in a box about these points, at the finest zoom at which that is a small picture."""
-        pitch = self.pitches[segment]
-        zoom = math.ceil(np.ptp(outline, axis=0).max() / pitch / _WINDOW_SIDE)
-        pixels = -outline / (pitch * zoom)
+        """The mosaic in a box about these points, at the finest zoom at which that is a small image."""
+        zoom = math.ceil(np.ptp(outline, axis=0).max() / self.scales[segment] / _NEARBY_SIDE)
+        pixels = -outline / (self.scales[segment] * zoom)
         first = np.floor(pixels.min(axis=0)).astype(int)
-        rows, columns = np.ceil(pixels.max(axis=0)).astype(int) - first
-        top, left = (-first * pitch * zoom).tolist()
-        return Raster(self._window(segment, zoom, first, (rows, columns)), top, left, pitch * zoom)
+        return self._cut(segment, zoom, first, tuple(np.ceil(pixels.max(axis=0)).astype(int) - first))
 
-    def _window(self, segment: int, zoom: int, first: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-        """`first` is its first row and column, in pixels of `zoom` times the mosaic's pitch."""
+    def _cut(self, segment: int, zoom: int, first: np.ndarray, shape: tuple[int, ...]) -> Raster:
+        """`first` is its first row and column, in pixels `zoom` times as large as the mosaic's."""
         sums, end = np.empty((2, *shape), np.float32), first + shape
         for place in product(*map(range, first // TILE, (end - 1) // TILE + 1)):
             corner = np.multiply(place, TILE)
             low, high = np.maximum(corner, first), np.minimum(corner + TILE, end)
-            settled = self._settled(TileKey(segment, *place), zoom)
-            target, source = (
-                np.s_[:, low[0] - top : high[0] - top, low[1] - left : high[1] - left]
-                for top, left in (first, corner)
+            rows, columns, *part = (
+                slice(*each) for at in (first, corner) for each in zip(low - at, high - at, strict=True)
             )
-            sums[target] = settled[source]
+            sums[:, rows, columns] = self._finished_sums(TileKey(segment, *place), zoom)[:, part[0], part[1]]
+        grid = Grid.in_mosaic(first, self.scales[segment] * zoom)
         if (latest := self._patches[-1]).segment == segment:
-            self._add(sums, latest, first, self.pitches[segment] * zoom)
-        return levels_of(sums)
+            self._add(sums, latest, grid)
+        return grid.holding(levels_of(sums))
 
-    def _settled(self, key: TileKey, zoom: int) -> np.ndarray:
-        """The sums of all patches but the latest. While the sonar moves on, they only need adding to."""
-        pitch, parts = (
-            self.pitches[key.segment] * zoom,
-            (range(zoom * at, zoom * at + zoom) for at in key[1:]),
-        )
-        keys = [TileKey(key.segment, *place) for place in product(*parts)]
-        numbers = {number for each in keys for number in self._over.get(each, ())} - {len(self._patches) - 1}
-        placed = [(number, self._patches[number].pose) for number in sorted(numbers)]
-        summed, sums = self._sums.pop((key, pitch), (None, None))
-        if summed is not None and placed[: len(summed)] == summed:
-            wanted = [number for number, _ in placed[len(summed) :]]
-        else:
-            sums = np.zeros((2, TILE, TILE), np.float32)
-            wanted = sorted(numbers & {number for each in keys for number in self._best(each)})
-        for number in wanted:
-            self._add(sums, self._patches[number], np.multiply(key[1:], TILE), pitch)
-        self._sums[key, pitch] = placed, sums
-        if len(self._sums) > _CACHED_TILES:
-            del self._sums[next(iter(self._sums))]
-        return sums
+    def _finished_sums(self, key: TileKey, zoom: int) -> np.ndarray:
+        """Of all patches but the latest. While the sonar moves on, the cached sums only need adding to."""
+        parts = (range(zoom * at, zoom * at + zoom) for at in key[1:])
+        keys, scale = [TileKey(key.segment, *at) for at in product(*parts)], self.scales[key.segment] * zoom
+        poses = {number: self._patches[number].pose for each in keys for number in self._finished_over(each)}
+        if (cached := self._blends.get((key, scale))) and cached.poses == poses:
+            return cached.sums
+        wanted = [(at, poses[at]) for at in sorted({number for each in keys for number in self._best(each)})]
+        if not (cached and wanted[: len(cached.blended)] == cached.blended):
+            cached = _Blend({}, [], np.zeros((2, TILE, TILE), np.float32))
+        for number, _ in wanted[len(cached.blended) :]:
+            self._add(cached.sums, self._patches[number], _grid_of(key, scale))
+        self._blends[key, scale] = _Blend(poses, wanted, cached.sums)
+        return cached.sums
 
-    def _file(self, patch: Patch) -> None:
+    def _finished_over(self, key: TileKey) -> list[int]:
+        return sorted(self._over.get(key, set()) - {len(self._patches) - 1})
+
+    def _index(self, patch: Patch) -> None:
         before = self._under.get(patch.number, [])
         for key in before:
             self._over[key].discard(patch.number)
-        corners = np.floor(-patch.pose.apply(patch.corners) / self.pitches[patch.segment] / TILE).astype(int)
-        spans = (
-            range(low, high + 1) for low, high in zip(corners.min(axis=0), corners.max(axis=0), strict=True)
-        )
+        corners = np.floor(-patch.pose.apply(patch.corners) / self.scales[patch.segment] / TILE).astype(int)
+        spans = map(range, corners.min(axis=0), corners.max(axis=0) + 1)
         self._under[patch.number] = after = [TileKey(patch.segment, *place) for place in product(*spans)]
         for key in after:
             self._over[key].add(patch.number)
@@ -125,37 +120,27 @@ class Mosaic:
 
     def _best(self, key: TileKey) -> list[int]:
         """A long inspection of one spot piles up patches, most of which would add nothing."""
-        numbers = sorted(self._over.get(key, ()))
-        if len(numbers) <= _CROWD:
+        if len(numbers := self._finished_over(key)) <= _CROWD:
             return numbers
-        log_weights = []
-        for number in numbers:
-            if number not in self._coarse_log_weight:
-                self._coarse_log_weight[number] = (
-                    self._picture_of(number).log_weight[::_COARSE, ::_COARSE].copy()
-                )
-            warp = _to_grid(self._patches[number], np.multiply(key[1:], TILE), self.pitches[key.segment])
-            warp[:, 2] /= _COARSE
-            log_weights.append(
-                cv2.warpAffine(self._coarse_log_weight[number], warp, (TILE // _COARSE,) * 2, flags=0)
-            )
-        ranks = np.argsort(log_weights, axis=0, kind="stable")[-_BEST_LOOKS:]
-        return [numbers[at] for at in np.unique(ranks)]
+        grid, weights = _grid_of(key, self.scales[key.segment]), []
+        for patch in (self._patches[number] for number in numbers):
+            if (coarse := self._coarse_weights.get(patch.number)) is None:
+                coarse = self._image_of(patch.number).log_weight[::_COARSE, ::_COARSE].copy()
+                self._coarse_weights[patch.number] = coarse
+            warp = patch.grid.warp_onto(grid, patch.pose) / (1, 1, _COARSE)
+            weights.append(cv2.warpAffine(coarse, warp, (TILE // _COARSE,) * 2, flags=cv2.INTER_NEAREST))
+        return [numbers[at] for at in np.unique(np.argsort(weights, axis=0, kind="stable")[-_BEST_LOOKS:])]
 
-    def _add(self, sums: np.ndarray, patch: Patch, first: np.ndarray, pitch: float) -> None:
-        warp, size = _to_grid(patch, first, pitch), sums.shape[:0:-1]
-        levels, log_weight = self._picture_of(patch.number)
-        log_weight = cv2.warpAffine(log_weight, warp, size, flags=cv2.INTER_NEAREST)
-        if not cv2.hasNonZero(log_weight):
+    def _add(self, sums: np.ndarray, patch: Patch, grid: Grid) -> None:
+        warp, size = patch.grid.warp_onto(grid, patch.pose), sums.shape[:0:-1]
+        levels, weight = self._image_of(patch.number)
+        weight = cv2.warpAffine(weight, warp, size, flags=cv2.INTER_NEAREST)
+        if not cv2.hasNonZero(weight):
             return
-        if (shrink := round(pitch / patch.metres_per_px)) > 1:
+        if (shrink := round(grid.metres_per_px / patch.grid.metres_per_px)) > 1:
             levels = cv2.blur(levels, (shrink | 1,) * 2)
-        add_look(
-            sums, cv2.warpAffine(levels, warp, size, borderMode=cv2.BORDER_REPLICATE), log_weight, _WEIGHTS
-        )
+        add_look(sums, cv2.warpAffine(levels, warp, size, borderMode=cv2.BORDER_REPLICATE), weight, _WEIGHTS)
 
 
-def _to_grid(patch: Patch, first: np.ndarray, pitch: float) -> np.ndarray:
-    """From a patch's pixels to those of a picture whose first row and column in the mosaic are `first`."""
-    grid = pixels_to_sonar(-first[0] * pitch, -first[1] * pitch, pitch)
-    return (np.linalg.inv(grid) @ patch.pose.matrix() @ patch.to_own)[:2]
+def _grid_of(key: TileKey, metres_per_px: float) -> Grid:
+    return Grid.in_mosaic(np.multiply(key[1:], TILE), metres_per_px)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.mapping.patch import Patch, PatchImage
-from edge.mapping.pose_graph import Constraint
+from edge.core.raster import Raster
+from edge.mapping.patch import Constraint, Patch, PatchImage
 from edge.stages.register import Match, ground_correlation, refine, search
 from edge.stages.texture import Texture, pyramid, pyramid_masks
 
@@ -28,16 +28,13 @@ _NEAR = _Proof(0.08, 0.2, 0.15)
 _ANYWHERE = _Proof(0.3, 0.6, 0.4)
 
 
-def patch_texture(patch: Patch, picture: PatchImage) -> Texture:
-    padding = [(0, -side % 16) for side in picture.levels.shape]
-    levels, seen = (
-        np.pad(picture.levels, padding, "edge"),
-        np.pad(picture.log_weight > 0, padding).view(np.uint8),
+def patch_texture(patch: Patch, image: PatchImage) -> Texture:
+    padding = [(0, -side % 16) for side in image.levels.shape]
+    padded = np.pad(image.levels, padding, "edge"), np.pad(image.log_weight > 0, padding).view(np.uint8)
+    levels, seen = (cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in padded)
+    return pyramid(
+        Raster(*patch.grid.corner(0, 0), 2 * patch.grid.metres_per_px, levels), pyramid_masks(seen)
     )
-    levels, seen = (
-        cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in (levels, seen)
-    )
-    return pyramid(levels, pyramid_masks(seen), patch.top, patch.left, 2 * patch.metres_per_px)
 
 
 def reach_after(travel: np.ndarray | float, far: float) -> np.ndarray:
@@ -72,9 +69,7 @@ def recognise(old: Patch, new: Patch, textures: tuple[Texture, Texture], travel:
 def _constraint(old: Patch, new: Patch, textures: tuple[Texture, Texture], match: Match) -> Constraint:
     ours, theirs = textures[0][1], textures[1][1]
     rows, columns = np.nonzero(theirs.drawn(theirs.mask, match.motion, ours) & ours.mask)
-    places = ours.to_sonar[:2] @ [columns, rows, np.ones(len(rows))]
+    places = ours.matrix[:2] @ [columns, rows, np.ones(len(rows))]
     sigma, radius = _SHIFT_SIGMA * max(old.far, new.far), math.sqrt(places.var(axis=1).sum())
     x, y = places.mean(axis=1).tolist()
-    return Constraint(
-        old.number, new.number, match.motion, (x, y), sigma, sigma / radius, new.far, closes=True
-    )
+    return Constraint(old.number, new.number, match.motion, (x, y), sigma, sigma / radius, new.far, True)

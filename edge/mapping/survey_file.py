@@ -1,147 +1,377 @@
-"""Keeping the map in the survey file, and reading it back."""
+"""The survey file: its tables, its migrations, and all the SQL that reads or writes it.
+
+It loads no kernel, so that the gateway can read a survey too.
+"""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import msgspec
 import numpy as np
+from cachetools import LRUCache
+from msgspec import msgpack
+from msgspec.structs import replace
 
+from edge.core.frame import Frame, FramePlace
 from edge.core.navigation import Navigation
 from edge.core.pose import Pose
-from edge.core.tiles import ZOOM_LEVELS, TileKey, decoded, png, zoomed_out
-from edge.mapping.database import Database
-from edge.mapping.patch import Patch, PatchImage
-from edge.mapping.pose_graph import Constraint
+from edge.core.raster import Grid
+from edge.core.results import Contact, RunInfo
+from edge.core.tiles import TileKey, decoded, png
+from edge.mapping.edits import Edit
+from edge.mapping.patch import Constraint, Patch, PatchImage
+from edge.util.boot import boot_id
+from edge.util.errors import UserError
 
-_CACHED_PICTURES = 32
+NAME = "survey.sqlite"
+WRITTEN = "written"  # the note of the files that were made from it, which format 1 may lack
+_APPLICATION = int.from_bytes(b"ARIe", "big")
+# A row that is replaced gets a new and higher revision, so a reader can ask for what it has not yet seen.
+_REVISION = "revision INTEGER PRIMARY KEY AUTOINCREMENT"
+# Each makes the format of its number from the one before. A released one is never changed.
+MIGRATIONS = {
+    1: f"""
+CREATE TABLE notes(name PRIMARY KEY, value);
+CREATE TABLE patches(
+    number INTEGER PRIMARY KEY, segment, x, y, yaw, far, metres_per_px, top, "left", rows, columns);
+CREATE INDEX patches_by_segment ON patches(segment);
+CREATE TABLE pictures(patch INTEGER PRIMARY KEY, levels, worth);
+CREATE TABLE links(first, second, x, y, yaw, place_x, place_y, shift_sigma, yaw_sigma, travel, closes);
+CREATE TABLE poses(
+    patch INTEGER, time, x, y, yaw, confidence, latitude_deg, longitude_deg, heading_deg, compass_deg);
+CREATE INDEX poses_by_patch ON poses(patch);
+CREATE TABLE tracks({_REVISION}, patch UNIQUE, segment, points);
+CREATE TABLE mosaics(segment INTEGER PRIMARY KEY, metres_per_px);
+CREATE TABLE tiles(
+    {_REVISION}, level, segment, row, "column", blank, metres_per_px, png,
+    UNIQUE(level, segment, row, "column"));
+CREATE INDEX tiles_by_revision ON tiles(level, revision);
+CREATE TABLE contacts({_REVISION}, id UNIQUE, contact);
+CREATE TABLE chips({_REVISION}, id UNIQUE, png);
+CREATE TABLE edits(id INTEGER PRIMARY KEY, label, verdict);
+CREATE TABLE added(id INTEGER PRIMARY KEY, patch, x, y);
+PRAGMA application_id = {_APPLICATION};""",
+    2: """
+CREATE TABLE recordings(id INTEGER PRIMARY KEY, path UNIQUE);
+ALTER TABLE poses ADD COLUMN recording INTEGER;
+ALTER TABLE poses ADD COLUMN frame INTEGER;
+CREATE INDEX IF NOT EXISTS links_by_second ON links(second);""",
+}
 _AT_TILE = 'level = ? AND segment = ? AND row = ? AND "column" = ? AND NOT blank'
+_CONTINUES = "EXISTS(SELECT 1 FROM links WHERE second = patch AND NOT closes) AS continues"
+# By topic, with the columns named as that topic's message names its fields.
+_CHANGES = {
+    "contacts": "contact FROM contacts WHERE",
+    "chips": "id AS contact, png FROM chips WHERE",
+    "track": f"patch AS part, segment, points, {_CONTINUES} FROM tracks WHERE",
+    "mosaic": 'segment, row, "column", metres_per_px, png FROM tiles WHERE level = 0 AND',
+}
 
 
 class Segment(NamedTuple):
+    """A part of the map with a frame of reference and a mosaic of its own."""
+
     number: int
     frames: int
     metres_per_px: float
 
 
 class Waypoint(NamedTuple):
+    """A frame on the track."""
+
     time: float
-    pose: Pose
+    pose: Pose  # in its segment
     navigation: Navigation
+    patch: int
+    place: FramePlace | None
 
 
-class SurveyFile(Database):
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        super().__init__(path, create=create)
-        self._pictures: dict[int, PatchImage] = {}  # decoded, with the latest used last
+class SurveyFile:
+    """A connection to `survey.sqlite`. What is put reaches the disk at `commit`, whole or not at all."""
+
+    def __init__(self, path: Path, mode: Literal["read", "write", "create"] = "read") -> None:
+        """A file in an earlier format is migrated. For reading, only a temporary copy is."""
+        self._images: LRUCache[int, PatchImage] = LRUCache(32)
+        self._writes = mode != "read"
+        try:
+            self._connect(path, mode == "create")
+            self.poses = self.saved_poses = self._one("SELECT coalesce(max(rowid), 0) FROM poses")
+        except sqlite3.Error as error:
+            raise UserError(f"cannot open {path} as a survey: {error}") from None
+
+    def commit(self) -> None:
+        self._connection.commit()
+        self.saved_poses = self.poses
 
     def close(self) -> None:
-        """Even while a gateway has it open, the main file then holds everything."""
-        with suppress(sqlite3.Error):
-            self.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        super().close()
+        if self._writes:  # so that the main file holds everything, even while a gateway has it open
+            with suppress(sqlite3.Error):
+                self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._connection.close()
 
-    def put_patch(self, patch: Patch) -> None:
-        number, segment, pose, *layout = msgspec.structs.astuple(patch)
-        self.put("patches", number, segment, *pose, *layout)
+    def damage(self) -> str | None:
+        """What SQLite finds wrong, on reading the whole file."""
+        return None if (found := self._one("PRAGMA quick_check")) == "ok" else found
 
-    def put_picture(self, patch: int, picture: PatchImage) -> None:
-        self.put("pictures", patch, *map(png, picture))
-        self._remember(patch, picture)
+    # Runs and notes
 
-    def put_constraint(self, constraint: Constraint) -> None:
-        self.put(
-            "links",
-            constraint.first,
-            constraint.second,
-            *constraint.motion,
-            *constraint.place,
-            *constraint[4:],
-        )
+    def note(self, name: str, kind: Any) -> Any:
+        stored = self._one("SELECT value FROM notes WHERE name = ?", name)
+        return stored and msgpack.decode(stored, type=kind)
 
-    def put_pose(self, patch: int, waypoint: Waypoint, confidence: float) -> None:
-        """The waypoint's pose is in the patch's frame."""
-        self.put("poses", patch, waypoint.time, *waypoint.pose, confidence, *waypoint.navigation)
+    def put_note(self, name: str, value: object) -> None:
+        self._put("notes", name=name, value=msgpack.encode(value))
 
-    def put_track(self, patch: Patch, points: list[tuple[float, float]]) -> None:
-        self.put("tracks", None, patch.number, patch.segment, msgspec.msgpack.encode(points))
+    def put_run(self, info: RunInfo, ended: bool) -> None:
+        """Commit what a run says of itself, as it begins or ends."""
+        for name, value in {"account": info, "ended": ended, "boot": boot_id()}.items():
+            self.put_note(name, value)
+        self.commit()
 
-    def put_pitch(self, segment: int, metres_per_px: float) -> None:
-        self.put("mosaics", segment, metres_per_px)
+    @property
+    def run_info(self) -> RunInfo:
+        return self.note("account", RunInfo)
 
-    def put_tile(self, level: int, key: TileKey, metres_per_px: float, picture: np.ndarray) -> bytes | None:
-        """Returns its PNG, or None if that is no news. A blank one is kept only to say that one has gone."""
-        stored = self.run(f"SELECT metres_per_px, png FROM tiles WHERE {_AT_TILE}", level, *key).fetchall()
-        if not (stored or picture.any()) or stored == [(metres_per_px, encoded := png(picture))]:
-            return None
-        self.put("tiles", None, level, *key, not picture.any(), metres_per_px, encoded)
-        return encoded
+    @property
+    def cut_short(self) -> bool:
+        return not self.note("ended", bool)
 
-    def redrawing_zoom_levels(self, changed: Iterable[TileKey], pitches: dict[int, float]) -> Iterator[None]:
-        """It yields after each tile."""
-        for level in range(1, ZOOM_LEVELS):
-            changed = {key.parent for key in changed}
-            for key in changed:
-                picture = zoomed_out(key, partial(self.tile, level - 1))
-                self.put_tile(level, key, pitches[key.segment] * 2**level, picture)
-                yield
+    @property
+    def rebooted_since(self) -> bool:
+        """Whether the latest run is known to have been in another boot of the machine."""
+        return self.note("boot", str) not in (None, boot_id())
+
+    @property
+    def assumed_metres_per_px(self) -> float | None:
+        return self.note("assumed_metres_per_px", float)
+
+    @property
+    def revision(self) -> int:
+        """It rises whenever a contact, a tile or the track changes."""
+        return self._one("SELECT coalesce(sum(seq), 0) FROM sqlite_sequence")
+
+    def changes(self, topic: str, after: int, most: int = -1) -> Iterator[tuple[int, dict[str, Any]]]:
+        """What has changed since a revision, the oldest first: each row's revision, and its fields."""
+        query = f"SELECT revision, {_CHANGES[topic]} revision > ? ORDER BY revision LIMIT ?"
+        for row in map(dict, self._run(query, after, most)):
+            if topic == "contacts":
+                row["contact"] = msgpack.decode(row["contact"], type=Contact)
+            elif topic == "track":
+                row.update(points=msgpack.decode(row["points"]), continues=bool(row["continues"]))
+            yield row.pop("revision"), row
+
+    # The pose graph
+
+    def put_patch(self, patch: Patch, mosaic_scale: float) -> None:
+        """With the metres a pixel of its segment's mosaic."""
+        grid = patch.grid
+        place = {**patch.pose._asdict(), "top": grid.top, "left": grid.left, "far": patch.far}
+        size = {"rows": patch.rows, "columns": patch.columns, "metres_per_px": grid.metres_per_px}
+        self._put("patches", number=patch.number, segment=patch.segment, **place, **size)
+        self._put("mosaics", segment=patch.segment, metres_per_px=mosaic_scale)
 
     def patches(self) -> list[Patch]:
-        rows = self.run("SELECT * FROM patches ORDER BY number")
-        return [Patch(row[0], row[1], Pose(*row[2:5]), *row[5:]) for row in rows]
+        patches = []
+        for row in self._run("SELECT * FROM patches ORDER BY number"):
+            grid, size = Grid(row["top"], row["left"], row["metres_per_px"]), (row["rows"], row["columns"])
+            patches.append(Patch(row["number"], row["segment"], _pose(row), row["far"], grid, *size))
+        return patches
 
-    def constraints(self) -> list[Constraint]:
-        rows = self.run("SELECT * FROM links").fetchall()
-        return [Constraint(row[0], row[1], Pose(*row[2:5]), row[5:7], *row[7:]) for row in rows]
+    def put_image(self, patch: int, image: PatchImage) -> None:
+        self._put("pictures", patch=patch, levels=png(image.levels), worth=png(image.log_weight))
+        self._images[patch] = image
 
-    def tile(self, level: int, key: TileKey) -> np.ndarray:
-        return decoded(self.one(f"SELECT png FROM tiles WHERE {_AT_TILE}", level, *key))
+    def image(self, patch: int) -> PatchImage:
+        if patch not in self._images:
+            (row,) = self._run("SELECT levels, worth FROM pictures WHERE patch = ?", patch)
+            self._images[patch] = PatchImage(decoded(row["levels"]), decoded(row["worth"]))
+        return self._images[patch]
 
-    def tile_keys(self, level: int, segment: int) -> list[TileKey]:
-        query = 'SELECT segment, row, "column" FROM tiles WHERE level = ? AND segment = ? AND NOT blank'
-        return [TileKey(*row) for row in self.run(query, level, segment)]
+    def put_constraint(self, constraint: Constraint) -> None:
+        values = constraint._asdict()
+        values["place_x"], values["place_y"] = values.pop("place")
+        self._put("links", **values.pop("motion")._asdict(), **values)
 
-    def segments(self) -> list[Segment]:
-        """The one with most frames first."""
-        query = """SELECT segment, count(*), mosaics.metres_per_px FROM poses JOIN patches ON patch = number
-            JOIN mosaics USING(segment) GROUP BY segment ORDER BY 2 DESC, 1"""
-        return [Segment(*row) for row in self.run(query)]
+    def constraints(self) -> Iterator[Constraint]:
+        for row in self._run("SELECT * FROM links"):
+            values = dict(row, motion=_pose(row), place=(row["place_x"], row["place_y"]))
+            yield Constraint._make(values[name] for name in Constraint._fields)
 
-    def track(self, segment: int) -> Iterator[Waypoint]:
-        return (waypoint for _, waypoint in self.waypoints(segment))
+    def loop_count(self) -> int:
+        """Joins of segments count too."""
+        return self._one("SELECT count(*) FROM links WHERE closes")
 
-    def waypoints(self, segment: int) -> Iterator[tuple[int, Waypoint]]:
-        """Each with its patch, and with its pose in the segment."""
-        query = """SELECT patches.x, patches.y, patches.yaw, poses.* FROM patches JOIN poses ON patch = number
-            WHERE segment = ? ORDER BY number, poses.rowid"""
-        for row in self.run(query, segment):
-            yield row[3], Waypoint(row[4], Pose(*row[:3]) @ Pose(*row[5:8]), Navigation(*row[9:]))
+    # The track
+
+    def put_pose(self, patch: Patch, pose: Pose, confidence: float, frame: Frame) -> None:
+        """The pose is in the patch's frame."""
+        values = {f"{name}_deg": value for name, value in frame.navigation._asdict().items()} | pose._asdict()
+        if frame.place:
+            path, index = frame.place
+            self._run("INSERT OR IGNORE INTO recordings(path) VALUES (?)", path)
+            values.update(recording=self._one("SELECT id FROM recordings WHERE path = ?", path), frame=index)
+        self._put("poses", patch=patch.number, time=frame.time, confidence=confidence, **values)
+        self.poses += 1
+        if frame.assumed_metres_per_px:
+            self.put_note("assumed_metres_per_px", frame.assumed_metres_per_px)
+
+    def poses_in_patches(self) -> list[tuple[int, Pose]]:
+        return [
+            (row["patch"], _pose(row))
+            for row in self._run("SELECT patch, x, y, yaw FROM poses ORDER BY rowid")
+        ]
+
+    def first_time(self, patch: int) -> float:
+        return self._one("SELECT min(time) FROM poses WHERE patch = ?", patch)
+
+    def track(self, segment: int) -> list[Waypoint]:
+        return [waypoint for stretch in self.stretches(segment) for waypoint in stretch]
 
     def stretches(self, segment: int) -> list[list[Waypoint]]:
         """The track, parted where tracking broke off. How the sonar got from one to the next is unknown."""
+        query = f"""SELECT poses.*, path, {_CONTINUES}, patches.x AS x0, patches.y AS y0, patches.yaw AS yaw0
+            FROM patches JOIN poses ON patch = number LEFT JOIN recordings ON recording = id
+            WHERE segment = ? ORDER BY number, poses.rowid"""
         stretches: list[list[Waypoint]] = []
-        for patch, own in groupby(self.waypoints(segment), key=lambda each: each[0]):
-            if not (stretches and self.continues(patch)):
+        rows = self._connection.execute(query, [segment])
+        for (_, continues), own in groupby(rows, lambda row: (row["patch"], row["continues"])):
+            if not (stretches and continues):
                 stretches.append([])
-            stretches[-1] += (waypoint for _, waypoint in own)
+            stretches[-1] += map(_waypoint, own)
         return stretches
 
-    def recognitions(self) -> int:
-        return self.one("SELECT count(*) FROM links WHERE closes")
+    def put_track(self, patch: Patch, points: list[tuple[float, float]]) -> None:
+        self._put("tracks", patch=patch.number, segment=patch.segment, points=msgpack.encode(points))
 
-    def picture(self, patch: int) -> PatchImage:
-        if not (picture := self._pictures.get(patch)):
-            (stored,) = self.run("SELECT levels, worth FROM pictures WHERE patch = ?", patch)
-            picture = PatchImage(*map(decoded, stored))
-        self._remember(patch, picture)
-        return picture
+    def segments(self) -> list[Segment]:
+        """The one with most frames first."""
+        query = """SELECT segment AS number, count(*) AS frames, mosaics.metres_per_px AS metres_per_px
+            FROM poses JOIN patches ON patch = patches.number JOIN mosaics USING(segment)
+            GROUP BY segment ORDER BY frames DESC, segment"""
+        return [Segment(**row) for row in self._run(query)]
 
-    def _remember(self, patch: int, picture: PatchImage) -> None:
-        self._pictures.pop(patch, None)
-        self._pictures[patch] = picture
-        if len(self._pictures) > _CACHED_PICTURES:
-            del self._pictures[next(iter(self._pictures))]
+    # The mosaics
+
+    def scales(self) -> dict[int, float]:
+        """The metres a pixel of each segment that there has ever been."""
+        return {row["segment"]: row["metres_per_px"] for row in self._run("SELECT * FROM mosaics")}
+
+    def put_tile(self, level: int, key: TileKey, metres_per_px: float, image: np.ndarray) -> bytes | None:
+        """Returns its PNG, or None if that is no news. A blank one is kept only to say that one has gone."""
+        stored = self._run(f"SELECT metres_per_px, png FROM tiles WHERE {_AT_TILE}", level, *key)
+        if not (stored or image.any()):
+            return None
+        values: dict[str, Any] = {"metres_per_px": metres_per_px, "png": png(image)}
+        if stored and dict(stored[0]) == values:
+            return None
+        self._put("tiles", level=level, blank=not image.any(), **key._asdict(), **values)
+        return values["png"]
+
+    def tile(self, level: int, key: TileKey) -> np.ndarray:
+        return decoded(self._one(f"SELECT png FROM tiles WHERE {_AT_TILE}", level, *key))
+
+    def tile_keys(self, level: int, segment: int) -> list[TileKey]:
+        query = 'SELECT segment, row, "column" FROM tiles WHERE level = ? AND segment = ? AND NOT blank'
+        return [TileKey(**row) for row in self._run(query, level, segment)]
+
+    # Contacts, and the operator's review
+
+    def put_contact(self, contact: Contact) -> None:
+        """It replaces those that it has absorbed."""
+        for number in contact.absorbed:
+            self._run("DELETE FROM contacts WHERE id = ?", number)
+            self._run("DELETE FROM chips WHERE id = ?", number)
+        self._put("contacts", id=contact.id, contact=msgpack.encode(replace(contact, chip=b"")))
+        if self._one("SELECT png FROM chips WHERE id = ?", contact.id) != contact.chip:
+            self._put("chips", id=contact.id, png=contact.chip)
+
+    def contacts(self, number: int | None = None) -> list[Contact]:
+        """All of them, or any with that id."""
+        query = "SELECT contact, png FROM contacts JOIN chips USING(id)"
+        rows = (
+            self._run(f"{query} ORDER BY id")
+            if number is None
+            else self._run(f"{query} WHERE id = ?", number)
+        )
+        return [replace(msgpack.decode(row["contact"], type=Contact), chip=row["png"]) for row in rows]
+
+    def contact_count(self) -> int:
+        return self._one("SELECT count(*) FROM contacts")
+
+    def put_edit(self, number: int, edit: Edit) -> None:
+        self._put("edits", id=number, **edit._asdict())
+
+    def edits(self, contact: Contact) -> list[Edit]:
+        """Its own, and those of the contacts that it has absorbed."""
+        query, numbers = "SELECT label, verdict FROM edits WHERE id = ?", (contact.id, *contact.absorbed)
+        return [Edit(**row) for number in numbers for row in self._run(query, number)]
+
+    def delete_edit(self, number: int) -> None:
+        self._run("DELETE FROM edits WHERE id = ?", number)
+
+    def put_added(self, contact: Contact, patch: Patch) -> None:
+        """Fix a contact that the operator added to a patch of its segment."""
+        x, y, _ = patch.pose.inverse() @ Pose(contact.x, contact.y)
+        self._put("added", id=contact.id, patch=patch.number, x=x, y=y)
+
+    def added_on(self, patch: Patch) -> dict[int, Pose]:
+        """By id: where the contacts that are fixed to it now lie in its segment."""
+        rows = self._run("SELECT id, x, y FROM added WHERE patch = ?", patch.number)
+        return {row["id"]: patch.pose @ Pose(row["x"], row["y"]) for row in rows}
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether it holds any of the operator's verdicts, labels or added contacts."""
+        return bool(self._one("SELECT EXISTS(SELECT 1 FROM edits) OR EXISTS(SELECT 1 FROM added)"))
+
+    def _connect(self, path: Path, create: bool) -> None:
+        address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+        self._connection = sqlite3.connect(address, uri=True)
+        is_new, version = create and not self._one("PRAGMA schema_version"), self._one("PRAGMA user_version")
+        if not is_new and self._one("PRAGMA application_id") != _APPLICATION:
+            raise UserError(f"{path} is not an aris-edge survey")
+        if version > max(MIGRATIONS):
+            raise UserError(f"{path} is in survey format {version}, which needs a newer aris-edge")
+        if is_new:
+            self._run("PRAGMA journal_mode = WAL")
+        if version < max(MIGRATIONS):
+            self._migrate(version)
+        if is_new:
+            self.put_note(WRITTEN, {})
+            self._connection.commit()
+        self._connection.row_factory = sqlite3.Row
+        self._run(f"PRAGMA query_only = {not self._writes}")
+
+    def _migrate(self, version: int) -> None:
+        if not self._writes:
+            with closing(self._connection) as original:
+                self._connection = sqlite3.connect("")  # SQLite's name for a temporary file
+                original.backup(self._connection)
+        steps = "".join(script for number, script in MIGRATIONS.items() if number > version)
+        with self._connection:  # which rolls back on an error
+            self._connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {max(MIGRATIONS)};")
+
+    def _run(self, statement: str, *values: object) -> list[sqlite3.Row]:
+        return self._connection.execute(statement, values).fetchall()
+
+    def _one(self, query: str, *values: object) -> Any:
+        return rows[0][0] if (rows := self._run(query, *values)) else None
+
+    def _put(self, table: str, **values: object) -> None:
+        columns, marks = ",".join(f'"{name}"' for name in values), ",".join("?" * len(values))
+        self._run(f"INSERT OR REPLACE INTO {table}({columns}) VALUES ({marks})", *values.values())
+
+
+def _pose(row: sqlite3.Row) -> Pose:
+    return Pose(row["x"], row["y"], row["yaw"])
+
+
+def _waypoint(row: sqlite3.Row) -> Waypoint:
+    pose = Pose(row["x0"], row["y0"], row["yaw0"]) @ _pose(row)
+    navigation = Navigation._make(row[f"{name}_deg"] for name in Navigation._fields)
+    return Waypoint(
+        row["time"], pose, navigation, row["patch"], row["path"] and FramePlace(row["path"], row["frame"])
+    )

@@ -4,7 +4,7 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from edge.core.results import UNCORRECTED, MapCorrection, Proposal, TrackedFrames
+from edge.core.results import UNCORRECTED, MapCorrection, Proposal, RunInfo, TrackedFrames
 from edge.mapping.survey import Survey
 from edge.util.timing import Timings
 
@@ -12,17 +12,18 @@ _LAG = 8  # frames, which is enough to close a loop without holding up the rest
 
 
 class SurveyThread(ThreadPoolExecutor):
-    """`correction` always lags by the same number of frames, so that results do not depend on timing."""
+    """Builds a survey beside the pipeline. `correction` lags by a set count of frames, so results repeat."""
 
-    def __init__(self, path: Path, threshold: float, info: object) -> None:
+    def __init__(self, path: Path, info: RunInfo) -> None:
         super().__init__(1)
+        threshold = info.settings.proposals.threshold
         self.correction = UNCORRECTED
         self._corrections: deque[Future[MapCorrection]] = deque()
         self._survey = self.submit(Survey, path, threshold).result()  # SQLite stays with its first thread
-        self.submit(self._survey.file.begin_run, info).result()
+        self.submit(self._survey.file.put_run, info, ended=False).result()
 
-    def add(self, placed: TrackedFrames, proposals: list[Proposal]) -> None:
-        self._corrections.append(self.submit(self._added, placed, proposals))
+    def add(self, tracked: TrackedFrames, proposals: list[Proposal]) -> None:
+        self._corrections.append(self.submit(self._added, tracked, proposals))
         if len(self._corrections) > _LAG:
             self.correction = self._corrections.popleft().result()
 
@@ -32,6 +33,6 @@ class SurveyThread(ThreadPoolExecutor):
         self.submit(self._survey.close).result()
         return self._survey.timings
 
-    def _added(self, placed: TrackedFrames, proposals: list[Proposal]) -> MapCorrection:
-        self._survey.add(placed, proposals)
+    def _added(self, tracked: TrackedFrames, proposals: list[Proposal]) -> MapCorrection:
+        self._survey.add(tracked, proposals)
         return self._survey.correction

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, NamedTuple, TypedDict
 import msgspec
 from msgspec import Meta
 
-from edge.core.frame import Geometry, PixelTransform
+from edge.core.frame import FramePlace, Geometry, PixelTransform
+from edge.core.navigation import NO_NAVIGATION, Navigation
 from edge.core.results import Contact, FrameResult
 from edge.core.tiles import decoded
 
@@ -22,10 +23,14 @@ Name = Annotated[str, Meta(max_length=1024)]
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True):
+    """What every message has."""
+
     version: int = VERSION
 
 
 class SonarFrame(Message, frozen=True, kw_only=True):
+    """A frame on its way to `run`."""
+
     stream: Name  # new at each start of the sender
     sequence: Count  # rises by one a frame, so a gap is a loss
     due: Seconds  # when it should have left, in Unix time on the sender's clock
@@ -39,10 +44,19 @@ class SonarFrame(Message, frozen=True, kw_only=True):
     source: Name | None = None
     pixels: PixelTransform | None = None
     tilt: Annotated[float, Meta(ge=0, le=1.6)] = 0.0
+    gaps: Annotated[tuple[tuple[Count, Count, Count], ...], Meta(max_length=1024)] = ()
+    navigation: Navigation = NO_NAVIGATION
+    place: FramePlace | None = None
 
     def __post_init__(self) -> None:
         if len(self.samples) != self.geometry.sample_count * len(self.geometry.bearings):
             raise ValueError("the samples do not fill the geometry")
+        if self.place and not (len(self.place.recording) <= 4096 and 0 <= self.place.frame <= 2**53):
+            raise ValueError("the frame's place is impossible")
+        if not all(
+            abs(each or 0) <= most for each, most in zip(self.navigation, (90, 180, 360, 360), strict=True)
+        ):
+            raise ValueError("the frame's position or heading is impossible")
 
 
 class End(Message, frozen=True, kw_only=True):
@@ -75,7 +89,7 @@ class SonarStatus(Message, frozen=True, kw_only=True):
 
 
 class Health(msgspec.Struct, frozen=True):
-    """Each is empty or None where the board does not offer it."""
+    """How the computer is faring. Each field is empty or None where the board does not offer it."""
 
     celsius: dict[str, int]
     throttled: bool | None
@@ -84,6 +98,8 @@ class Health(msgspec.Struct, frozen=True):
 
 
 class Stamp(TypedDict):
+    """The fields of a `Result`, to make one with."""
+
     run: str
     index: int | None
     time: float | None
@@ -91,7 +107,7 @@ class Stamp(TypedDict):
 
 
 class Result(Message, frozen=True, kw_only=True):
-    """All that `run` says tells which frame was its latest. Before the first, those fields are None."""
+    """What all messages from `run` have: which frame was its latest, or None before the first."""
 
     run: str  # new at each start of `run`
     index: int | None = None
@@ -113,7 +129,7 @@ class Proposals(Result, frozen=True, kw_only=True):
 
 
 class FanJpeg(Result, frozen=True, kw_only=True):
-    """Laid out like a fan image: ahead is up, and the sonar's axis runs down the middle."""
+    """A picture of one frame, as a fan image: ahead is up, and the sonar's axis runs down the middle."""
 
     metres_per_px: float
     top: float  # x at the upper edge
@@ -172,11 +188,15 @@ class ContactUpdate(Result, frozen=True, kw_only=True):
 
 
 class Chip(Result, frozen=True, kw_only=True):
+    """A contact's picture, which a gateway sends apart from it."""
+
     contact: int
     png: bytes
 
 
 class Acknowledgement(Result, frozen=True, kw_only=True):
+    """The answer to an operator's request."""
+
     number: int  # the request's
     refusal: str | None  # why it was not obeyed
 
@@ -198,6 +218,8 @@ class FieldOfView(msgspec.Struct, frozen=True):
 
 
 class Status(Result, frozen=True, kw_only=True):
+    """How `run` stands, twice a second."""
+
     state: State
     sent: float = 0.0  # Unix time on the vehicle's clock
     steady: float = 0.0  # the same moment on a clock of the vehicle's that never steps
@@ -237,6 +259,8 @@ class Delivery(Enum):
 
 
 class Topic(NamedTuple):
+    """A kind of result, and how it is delivered."""
+
     kind: type[Result]
     delivery: Delivery
     subscribable: bool = True  # the others come from a gateway, unasked

@@ -3,13 +3,14 @@
 import numpy as np
 from msgspec.structs import replace
 
+from edge.core.raster import Grid, Raster
 from edge.core.results import Contact
-from edge.core.tiles import TILE, Raster, TileKey, decoded
+from edge.core.tiles import TILE, TileKey, decoded
 from edge.messages.messages import Chip, ContactUpdate, Result, Tile, Track
 
 
 class Replica:
-    """It starts afresh whenever `run` does."""
+    """Gathers messages into the tiles, contacts and track. It starts afresh whenever `run` does."""
 
     def __init__(self) -> None:
         self.run: str | None = None
@@ -57,5 +58,4 @@ class Replica:
         for place, tile in tiles.items():
             top, left = (place - first) * TILE
             image[top : top + TILE, left : left + TILE] = decoded(tile.png)
-        x, y = (-first * TILE * tile.metres_per_px).tolist()
-        return Raster(image, x, y, tile.metres_per_px)
+        return Grid.in_mosaic(first * TILE, tile.metres_per_px).holding(image)

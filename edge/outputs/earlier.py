@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.mapping.database import NAME, Database
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.contacts_file import CHIPS
 from edge.outputs.ownership import UNNUMBERED, made_files
 from edge.util.errors import UserError
@@ -31,6 +31,8 @@ class _Run(msgspec.Struct):
 
 
 class Earlier(NamedTuple):
+    """The results that a folder already holds."""
+
     files: list[Path]  # all that aris-edge wrote
     reviewed: bool  # or unreadable, so that it may be
 
@@ -43,7 +45,7 @@ def earlier_results(folder: Path, overwrite: bool) -> Earlier:
         raise UserError(f"{folder} holds earlier results: give another --out, or --overwrite")
     run = _run_in(folder)
     try:
-        with closing(Database(folder / NAME)) as survey:
+        with closing(SurveyFile(folder / NAME)) as survey:
             made, reviewed = made_files(folder, survey), survey.reviewed
     except (UserError, sqlite3.Error, msgspec.DecodeError):
         made, reviewed = [folder / name for name in UNNUMBERED if run], (folder / NAME).exists()

@@ -1,8 +1,8 @@
-"""Placing a segment on the Earth, from the settings or from its frames' headers."""
+"""Placing a segment on the Earth, from the settings or from its frames' navigation."""
 
-import cmath
 import math
 from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -17,16 +17,21 @@ _LEAST_SPREAD, _MOST_MISFIT = 10.0, 0.3
 
 
 class OnEarth(NamedTuple):
-    """A place x + iy in the segment lies at `origin` + `turn` × that, as easting + i northing in UTM."""
+    """Where a segment lies on a UTM grid, as easting and northing."""
 
     epsg: int
-    origin: complex
-    turn: complex
+    pose: Pose
+    scale: float  # of the grid there, for a true metre
     basis: str  # where the position and heading came from
 
+    @property
+    def matrix(self) -> np.ndarray:
+        """From the segment's (x, y, 1)."""
+        return self.pose.matrix() * (self.scale, self.scale, 1)
+
     def longitude_latitude(self, x: float, y: float) -> tuple[float, float]:
-        place = self.origin + self.turn * complex(x, y)
-        return _projection(self.epsg)(place.real, place.imag, inverse=True)
+        easting, northing, _ = (self.matrix @ (x, y, 1)).tolist()
+        return _projection(self.epsg)(easting, northing, inverse=True)
 
 
 def on_earth(track: list[Waypoint], is_first: bool, settings: Settings) -> OnEarth | None:
@@ -35,58 +40,56 @@ def on_earth(track: list[Waypoint], is_first: bool, settings: Settings) -> OnEar
     vehicle = Pose(mounting.forward, mounting.port, math.radians(mounting.yaw_deg)).inverse()
     fixes: list[tuple]
     if is_first and start.latitude_deg is not None:
-        fixes, source = [(track[0].pose, start.longitude_deg, start.latitude_deg)], "the settings"
+        fixes, source = [(track[0].pose, start.latitude_deg, start.longitude_deg)], "the settings"
     else:  # a position is repeated until the next arrives, and is true only at first
-        known = [each for each in track if each.navigation.latitude is not None]
-        fresh = (
-            each
-            for at, each in enumerate(known)
-            if not at or each.navigation[:2] != known[at - 1].navigation[:2]
-        )
-        fixes = [(each.pose, each.navigation.longitude, each.navigation.latitude) for each in fresh]
-        source = "the headers"
+        known = (each for each in track if each.navigation.latitude is not None)
+        repeats = groupby(known, lambda each: each.navigation[:2])
+        fixes, source = [(next(same).pose, *position) for position, same in repeats], "the headers"
     if not fixes:
         return None
-    poses, longitudes, latitudes = zip(*fixes, strict=True)
+    poses, latitudes, longitudes = zip(*fixes, strict=True)
     longitude, latitude = (sorted(each)[len(each) // 2] for each in (longitudes, latitudes))
     epsg = (32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60
-    project = _projection(epsg)
-    ours = np.array([complex(*(pose @ vehicle)[:2]) for pose in poses])
-    theirs = (1, 1j) @ np.array(project(longitudes, latitudes))
-    # A metre to true north, on the grid, which is turned and scaled a little.
-    north = complex(*project(*Geod(ellps="WGS84").fwd(longitude, latitude, 0, 1)[:2]))
-    north -= complex(*project(longitude, latitude))
-    sound = np.isfinite(theirs)
-    ours, theirs = ours[sound], theirs[sound]
-
-    def by_headings(poses_and_degrees: list[tuple[Pose, float]]) -> complex:
-        return north * _unit(
-            sum(cmath.exp(-1j * (math.radians(deg) + pose.yaw)) for pose, deg in poses_and_degrees)
-        )
-
-    fitted = abs(north) * _unit(np.vdot(ours - ours.mean(), theirs - _median(theirs)))
+    north, scale = _north_and_scale(epsg, longitude, latitude)
+    theirs = np.column_stack(_projection(epsg)(longitudes, latitudes))
+    sound = np.isfinite(theirs).all(axis=1)
+    ours, theirs = scale * np.array([(pose @ vehicle)[:2] for pose in poses])[sound], theirs[sound]
     headings = [(each.pose @ vehicle, deg) for each in track if (deg := each.navigation.heading)]
     compass = [(each.pose, deg + start.declination_deg) for each in track if (deg := each.navigation.compass)]
     if is_first and start.heading_deg is not None:
-        turn, basis = by_headings([(track[0].pose @ vehicle, start.heading_deg)]), "the settings"
-    elif ours.std() > _LEAST_SPREAD and (theirs - fitted * ours).std() < _MOST_MISFIT * ours.std():
-        turn, basis = fitted, "the track through those positions"
+        yaw, basis = north - _mean_bearing([(track[0].pose @ vehicle, start.heading_deg)]), "the settings"
+    elif (fitted := _fitted_yaw(ours, theirs)) is not None:
+        yaw, basis = fitted, "the track through those positions"
     elif headings or compass:
-        turn, basis = (
-            by_headings(headings or compass),
-            "the headers" if headings else "the sonar's magnetic compass",
-        )
+        yaw = north - _mean_bearing(headings or compass)
+        basis = "the headers" if headings else "the sonar's magnetic compass"
     else:
         return None
-    return OnEarth(epsg, _median(theirs - turn * ours), turn, f"position from {source}, heading from {basis}")
+    easting, northing = np.median(theirs - Pose(yaw=yaw).apply(ours), axis=0).tolist()
+    return OnEarth(epsg, Pose(easting, northing, yaw), scale, f"position from {source}, heading from {basis}")
 
 
-def _median(places: np.ndarray) -> complex:
-    return complex(np.median(places.real), np.median(places.imag))
+def _north_and_scale(epsg: int, longitude: float, latitude: float) -> tuple[float, float]:
+    """The yaw and length on the grid of a metre to true north."""
+    project, ahead = _projection(epsg), Geod(ellps="WGS84").fwd(longitude, latitude, 0, 1)[:2]
+    east, north = np.subtract(project(*ahead), project(longitude, latitude))
+    return math.atan2(north, east), math.hypot(east, north)
 
 
-def _unit(value: complex) -> complex:
-    return cmath.exp(1j * cmath.phase(value))
+def _mean_bearing(headings: list[tuple[Pose, float]]) -> float:
+    """Of the segment's x axis, clockwise from north, from poses and their headings in degrees."""
+    bearings = [math.radians(degrees) + pose.yaw for pose, degrees in headings]
+    return math.atan2(np.sin(bearings).sum(), np.cos(bearings).sum())
+
+
+def _fitted_yaw(ours: np.ndarray, theirs: np.ndarray) -> float | None:
+    """What turns our track onto the positions, if they bear that out."""
+    products = (ours - ours.mean(axis=0)).T @ (theirs - np.median(theirs, axis=0))
+    yaw = math.atan2(products[0, 1] - products[1, 0], products.trace())
+    spread, misfit = (
+        math.sqrt(each.var(axis=0).sum()) for each in (ours, theirs - Pose(yaw=yaw).apply(ours))
+    )
+    return yaw if spread > _LEAST_SPREAD and misfit < _MOST_MISFIT * spread else None
 
 
 @cache

@@ -8,10 +8,11 @@ import msgspec
 import numpy as np
 
 from edge import __version__
-from edge.core.results import FrameResult
+from edge.core.results import FrameResult, RunInfo
 from edge.core.tiles import png
-from edge.mapping.database import NAME, FolderLock
+from edge.mapping.survey_file import NAME
 from edge.outputs.earlier import DENOISED, FRAMES, RUN, heat_map_path, make_room, waiting_review
+from edge.outputs.lock import FolderLock
 from edge.outputs.ownership import make_way
 from edge.pipeline import Pipeline
 from edge.util.atomic import write_atomically
@@ -20,6 +21,8 @@ FORMAT = 1
 
 
 class OutputFolder:
+    """Makes room in a folder, holds its lock, and writes a run's results there."""
+
     def __init__(
         self,
         path: Path,
@@ -50,10 +53,10 @@ class OutputFolder:
         }
         write_atomically(path / RUN, msgspec.json.format(msgspec.json.encode(run)) + b"\n")
         self._lines = (path / FRAMES).open("ab", buffering=0)
-        self.earlier_frames = size = 0
+        self._earlier_frames = size = 0
         with (path / FRAMES).open("rb") as lines:
             for line in takewhile(lambda line: line.endswith(b"}\n") and b"\0" not in line, lines):
-                self.earlier_frames, size = self.earlier_frames + 1, size + len(line)
+                self._earlier_frames, size = self._earlier_frames + 1, size + len(line)
         self._lines.truncate(size)  # a power cut can leave part of a line, or zeros
 
     def add(self, result: FrameResult) -> None:
@@ -63,6 +66,14 @@ class OutputFolder:
         (path := heat_map_path(self.path, index)).parent.mkdir(exist_ok=True)
         make_way(path)
         path.write_bytes(png(heat_map))
+
+    def conclude(self, info: RunInfo) -> dict[str, str]:
+        """Make the files of a run that has ended, and return its summary."""
+        from edge.outputs.results import write_results  # only now, as every moment of a start counts
+
+        return write_results(
+            self.path, msgspec.structs.replace(info, frames=info.frames + self._earlier_frames)
+        )
 
     def close(self) -> None:
         self._lines.close()

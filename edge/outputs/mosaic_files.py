@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import cv2
 import numpy as np
 import tifffile
 
+from edge.core.raster import Grid, Raster
 from edge.core.tiles import TILE, ZOOM_LEVELS, TileKey, shrunk
 from edge.mapping.survey_file import Segment, SurveyFile
 from edge.outputs.earth import OnEarth
@@ -18,14 +18,6 @@ from edge.outputs.earth import OnEarth
 PREVIEW_SIDE = 2048
 _BIGTIFF_TILES = 50_000  # near 4 GiB, if none compressed
 _TRANSFORM_TAG, _GEO_KEYS_TAG, _NO_DATA_TAG = 34264, 34735, 42113
-
-
-@dataclass(frozen=True)
-class Raster:
-    image: np.ndarray
-    top: float  # x at the upper edge
-    left: float  # y at the left edge
-    metres_per_px: float
 
 
 def overview(file: SurveyFile, segment: Segment) -> Raster:
@@ -41,15 +33,14 @@ def overview(file: SurveyFile, segment: Segment) -> Raster:
         row, column = (key[1:] - first) * side
         image[row : row + side, column : column + side] = shrunk(file.tile(level, key), side)
     left, top, width, height = cv2.boundingRect(image) if image.any() else (0, 0, 1, 1)
-    pitch = segment.metres_per_px * 2**level * TILE / side
-    x, y = (-(first * side + (top, left)) * pitch).tolist()
-    return Raster(image[top : top + height, left : left + width], x, y, pitch)
+    grid = Grid.in_mosaic(first * side + (top, left), segment.metres_per_px * 2**level * TILE / side)
+    return grid.holding(image[top : top + height, left : left + width])
 
 
 def write_tiff(
     file: SurveyFile, segment: Segment, path: Path, scale_assumed: bool, place: OnEarth | None
 ) -> None:
-    keys, pitch = set(file.tile_keys(0, segment.number)), segment.metres_per_px
+    keys = set(file.tile_keys(0, segment.number))
     first, counts = _tile_span(list(keys))
     blank = zlib.compress(bytes(TILE * TILE))
 
@@ -58,8 +49,8 @@ def write_tiff(
         for key in (TileKey(segment.number, *at) for at in product(*spans)):
             yield zlib.compress(file.tile(0, key).tobytes(), 1) if key in keys else blank
 
-    top, left = (-first * TILE * pitch).tolist()
-    placing = {"format": 1, "metres_per_px": pitch, "x_top": top, "y_left": left}
+    grid = Grid.in_mosaic(first * TILE, segment.metres_per_px)
+    placing = {"format": 1, "metres_per_px": grid.metres_per_px, "x_top": grid.top, "y_left": grid.left}
     tifffile.imwrite(
         path,
         tiles(),
@@ -69,18 +60,18 @@ def write_tiff(
         compression="zlib",
         photometric="minisblack",
         bigtiff=len(keys) > _BIGTIFF_TILES,
-        resolution=(0.01 / pitch,) * 2,
+        resolution=(0.01 / grid.metres_per_px,) * 2,
         resolutionunit="centimeter",
         description=json.dumps(placing | {"scale_assumed": scale_assumed}),
         metadata=None,
-        extratags=_geo_tags(place, complex(top, left), pitch) if place else (),
+        extratags=_geo_tags(place, grid) if place else (),
     )
 
 
-def _geo_tags(place: OnEarth, corner: complex, pitch: float) -> list[tuple]:
-    across, down, origin = -1j * pitch * place.turn, -pitch * place.turn, place.origin + place.turn * corner
+def _geo_tags(place: OnEarth, grid: Grid) -> list[tuple]:
+    from_corners = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # a GeoTIFF counts from a pixel's corner
     transform = np.zeros((4, 4))
-    transform[:2, [0, 1, 3]] = [part([across, down, origin]) for part in (np.real, np.imag)]
+    transform[:2, [0, 1, 3]] = (place.matrix @ grid.matrix @ from_corners)[:2]
     transform[3, 3] = 1
     # Version 1.1.0 with three keys: a projected model, pixels as areas, and the projection's EPSG code.
     keys = (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, place.epsg)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.mapping.database import WRITTEN, Database
+from edge.mapping.survey_file import WRITTEN, SurveyFile
 from edge.outputs.contacts_file import CHIPS
 from edge.util.terminal import printable
 
@@ -30,7 +30,7 @@ class _Written(msgspec.Struct):
     digests: dict[str, list[str]] = {}  # by name. While a file is being replaced, either content is ours.
 
 
-def made_files(folder: Path, survey: Database) -> list[Path]:
+def made_files(folder: Path, survey: SurveyFile) -> list[Path]:
     """Those that were made from the survey, and that nobody has changed since."""
     if not (written := survey.note(WRITTEN, _Written)):
         return _made_without_note(folder, survey)
@@ -38,7 +38,7 @@ def made_files(folder: Path, survey: Database) -> list[Path]:
     return [path for path, digests in listed if path.is_file() and _digest(path) in digests]
 
 
-def are_outdated(folder: Path, survey: Database) -> bool:
+def are_outdated(folder: Path, survey: SurveyFile) -> bool:
     """Whether the survey is known to hold something that its files lack."""
     if not (folder / "report.html").exists():
         return True
@@ -46,7 +46,7 @@ def are_outdated(folder: Path, survey: Database) -> bool:
     return written.revision != survey.revision if written else survey.cut_short
 
 
-def replace_made_files(folder: Path, survey: Database, staged: Path) -> None:
+def replace_made_files(folder: Path, survey: SurveyFile, staged: Path) -> None:
     """Move the files under `staged` into the folder, and delete our earlier ones that have no successor."""
     old = {path.relative_to(folder).as_posix(): _digest(path) for path in made_files(folder, survey)}
     new = {path.relative_to(staged).as_posix(): _digest(path) for path in staged.rglob("*.*")}
@@ -70,12 +70,12 @@ def make_way(path: Path) -> None:
         _log.warning("%s was not as aris-edge wrote it, so it is kept as %s", printable(str(path)), free.name)
 
 
-def _made_without_note(folder: Path, survey: Database) -> list[Path]:
+def _made_without_note(folder: Path, survey: SurveyFile) -> list[Path]:
     """Release 0.3.0 kept no note. Its numbered files are told by the survey's own segments and contacts."""
     if not ((folder / "report.html").exists() or (folder / "contacts.csv").exists()):
         return []
     made = [folder / name for name in UNNUMBERED if name != "contacts.csv"]
-    for (segment,) in survey.run("SELECT segment FROM mosaics").fetchall():
+    for segment in survey.scales():
         names = f"trajectory_{segment}.tum", f"mosaic_{segment}.png", f"mosaic_{segment}.tif"
         if all((folder / name).exists() for name in names):
             made += [folder / name for name in names]
@@ -84,8 +84,8 @@ def _made_without_note(folder: Path, survey: Database) -> list[Path]:
     rows = re.finditer(rf"(?m)^([0-9]+),.*,({CHIPS}/\1\.png),".encode(), table)
     made += [folder / row[2].decode() for row in rows]
     made += [folder / "contacts.csv"] * bool(_UNTOUCHED_TABLE.fullmatch(table))
-    for number, chip in survey.run("SELECT id, png FROM chips").fetchall():
-        if (path := folder / CHIPS / f"{number}.png").is_file() and path.read_bytes() == chip:
+    for contact in survey.contacts():
+        if (path := folder / CHIPS / f"{contact.id}.png").is_file() and path.read_bytes() == contact.chip:
             made.append(path)
     return [path for path in dict.fromkeys(made) if path.is_file()]
 
@@ -95,7 +95,7 @@ def _is_inside(name: str) -> bool:
     return bool(re.fullmatch(rf"({CHIPS}/)?\w+\.\w+", name))
 
 
-def _note(survey: Database, written: _Written) -> None:
+def _note(survey: SurveyFile, written: _Written) -> None:
     survey.put_note(WRITTEN, written)
     survey.commit()
 

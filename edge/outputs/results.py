@@ -6,29 +6,32 @@ from itertools import chain
 from pathlib import Path
 
 from edge.core.config import GeoreferenceSettings
+from edge.core.results import RunInfo
 from edge.core.tiles import png
 from edge.core.tum import write_tum
-from edge.mapping.contact_store import ContactStore
-from edge.mapping.database import NAME
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.contacts_file import write_contacts, write_geojson
 from edge.outputs.earth import on_earth
 from edge.outputs.mosaic_files import overview, write_tiff
 from edge.outputs.ownership import replace_made_files
-from edge.outputs.report import MAX_MAPS, Map, report
-from edge.outputs.run_info import RunInfo
+from edge.outputs.report import MAX_MAPS, map_figure, report
 from edge.outputs.summary import summary
 
 _STAGING = ".aris-edge-partial"
 
 
-def write_results(folder: Path) -> dict[str, str]:
-    """Make the folder's files from its survey, and return the summary. The caller holds the folder's lock."""
+def write_results(folder: Path, ended: RunInfo | None = None) -> dict[str, str]:
+    """Make the folder's files from its survey, and return the summary. The caller holds the folder's lock.
+
+    `ended` is what a run that has just ended says of itself.
+    """
     staged = folder / _STAGING
     shutil.rmtree(staged, ignore_errors=True)  # as a kill leaves it
     staged.mkdir()
     try:
-        with closing(SurveyFile(folder / NAME)) as file:
+        with closing(SurveyFile(folder / NAME, "write")) as file:
+            if ended:
+                file.put_run(ended, ended=True)
             facts = _write_files(file, staged)
             replace_made_files(folder, file, staged)
     finally:
@@ -38,9 +41,8 @@ def write_results(folder: Path) -> dict[str, str]:
 
 def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
     maps, places = [], {}
-    info: RunInfo = file.note("account", RunInfo)
-    segments, contacts = file.segments(), ContactStore(file).listed()
-    assumed, facts = bool(file.note("assumed_metres_per_px", float)), summary(info, file)
+    info, segments, contacts = file.run_info, file.segments(), file.contacts()
+    assumed, facts = bool(file.assumed_metres_per_px), summary(info, file)
     for rank, segment in enumerate(segments):
         number, small = f"_{segment.number}" if rank else "", overview(file, segment)
         stretches = file.stretches(segment.number)
@@ -51,7 +53,7 @@ def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
         (folder / f"mosaic{number}.png").write_bytes(png(small.image))
         write_tiff(file, segment, folder / f"mosaic{number}.tif", assumed, place)
         if rank < MAX_MAPS:
-            maps.append(Map(segment.number, stretches, small))
+            maps.append(map_figure(segment.number, stretches, small))
     write_contacts(contacts, folder)
     if places:
         write_geojson(contacts, places, folder)
@@ -61,10 +63,3 @@ def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
         facts["On Earth"] = "NOT PLACED: that needs a position, a heading and a known scale"
     (folder / "report.html").write_text(report(info, facts, maps, len(segments), contacts), encoding="utf-8")
     return facts | info.timings
-
-
-def conclude(folder: Path, info: RunInfo) -> dict[str, str]:
-    """Put the run's last word into its survey file, and write the results."""
-    with closing(SurveyFile(folder / NAME)) as file:
-        file.end_run(info)
-    return write_results(folder)

@@ -9,12 +9,11 @@ from pathlib import Path
 from edge.core.config import Settings
 from edge.core.frame import Frame
 from edge.core.mounting import mounted
+from edge.core.results import RunInfo
 from edge.mapping.carry_over import Carried, carry_over
-from edge.mapping.database import NAME
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.earlier import discard
 from edge.outputs.folder import OutputFolder
-from edge.outputs.run_info import RunInfo
 from edge.sources import Source, open_source
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
@@ -43,8 +42,11 @@ def take_over_review(folder: OutputFolder, source: Source, settings: Settings, s
 
 
 def _carried(aside: Path, folder: OutputFolder, source: Source, settings: Settings, stop: Stop) -> Carried:
-    with closing(SurveyFile(aside / NAME)) as earlier, closing(SurveyFile(folder.survey_path)) as new:
-        info: RunInfo = earlier.note("account", RunInfo)
+    with (
+        closing(SurveyFile(aside / NAME)) as earlier,
+        closing(SurveyFile(folder.survey_path, "write")) as new,
+    ):
+        info = earlier.run_info
         mirrored = info.settings.mounting.upside_down != settings.mounting.upside_down
         return carry_over(earlier, new, _frame_pairs(source, info, settings, stop), mirrored)
 

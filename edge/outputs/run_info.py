@@ -1,10 +1,8 @@
-"""How a run went: its settings, engines, timings and warnings."""
+"""Gathering how a run went: its settings, engines, timings and warnings."""
 
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from edge.core.config import Settings
+from edge.core.results import RunInfo
 from edge.util.terminal import printable
 from edge.util.timing import Timings
 
@@ -12,19 +10,6 @@ if TYPE_CHECKING:
     from edge.pipeline import Pipeline
 
 UNFINISHED = "The run was cut short. These results hold what it had saved."
-
-
-class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
-    """It is kept in the survey file, so that the report can be made again."""
-
-    title: str
-    settings: Settings
-    frames: int
-    facts: dict[str, str]
-    engines: dict[str, str]
-    licences: dict[str, str]
-    timings: dict[str, str]
-    warnings: list[str]
 
 
 def run_info(

@@ -4,9 +4,8 @@ import math
 from collections import Counter
 from itertools import pairwise
 
-from edge.mapping.contact_store import ContactStore
+from edge.core.results import RunInfo
 from edge.mapping.survey_file import SurveyFile
-from edge.outputs.run_info import RunInfo
 
 
 def summary(info: RunInfo, file: SurveyFile) -> dict[str, str]:
@@ -15,7 +14,7 @@ def summary(info: RunInfo, file: SurveyFile) -> dict[str, str]:
     stretches = (stretch for segment in segments for stretch in file.stretches(segment.number))
     metres = sum(math.dist(a.pose[:2], b.pose[:2]) for stretch in stretches for a, b in pairwise(stretch))
     mapped = f"frames in {len(segments)} segment{'s' * (len(segments) != 1)}, over {metres:.1f} m"
-    contacts = ContactStore(file).listed()
+    contacts = file.contacts()
     verdicts = Counter(contact.verdict for contact in contacts)
     judged = (
         f", {verdicts[verdict]} {verdict}" for verdict in ("confirmed", "rejected") if verdicts[verdict]
@@ -24,11 +23,11 @@ def summary(info: RunInfo, file: SurveyFile) -> dict[str, str]:
         mapped = f"of {info.frames} {mapped}; {unplaced} not registered"
     rows = {
         "Registered": f"{registered} {mapped}",
-        "Loops and joins": str(file.recognitions()),
+        "Loops and joins": str(file.loop_count()),
         "Contacts": f"{verdicts.total()}{''.join(judged)}",
     }
     if disputed := [str(contact.id) for contact in contacts if contact.conflict]:
         rows["Conflicting edits"] = f"contact{'s' * (len(disputed) > 1)} {', '.join(disputed)}"
-    if assumed := file.note("assumed_metres_per_px", float):
+    if assumed := file.assumed_metres_per_px:
         rows["Scale"] = f"assumed {assumed * 1000:g} mm a pixel: give --metres-per-px or --far-range"
     return info.facts | rows | info.engines

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.aris.header import HEADER_SIZE, SYSTEM_TYPES, VERSION, frame_geometry, headed_frame, with_fields
+from edge.aris.frames import headed_frame
+from edge.aris.header import HEADER_SIZE, SYSTEM_TYPES, VERSION, frame_geometry, with_fields
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.simulator.echo import echo_power, swell_height

@@ -9,8 +9,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from edge.aris.beams import reorder
+from edge.aris.frames import headed_frame
 from edge.aris.gaps import filled, with_gaps
-from edge.aris.header import HEADER_SIZE, frame_geometry, headed_frame, read_fields, with_fields
+from edge.aris.header import HEADER_SIZE, frame_geometry, read_fields, with_fields
 from edge.core.frame import Frame, Geometry
 from edge.sonar.acoustics import SAMPLES
 from edge.sonar.protocol import FramePart

@@ -5,12 +5,20 @@ from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
+from edge.aris.header import MODEL_OF_SYSTEM_TYPE, read_fields
 from edge.core.frame import Frame
 from edge.simulator.dive import SONARS, Dive, Ping
 from edge.sonar.emulator import Scene
 from edge.sources import Source
+from edge.util.errors import UserError
 
 _SIMULATED_SECONDS = 3600  # after which the dive starts again
+
+
+def recorded_model(source: Source) -> int | None:
+    if not (header := next(iter(source)).header):
+        raise UserError(f"{source.path} is no .aris recording")
+    return MODEL_OF_SYSTEM_TYPE.get(int(read_fields(header)["TheSystemType"]))
 
 
 def recorded_scene(source: Source, loop: bool) -> Scene:
@@ -19,6 +27,8 @@ def recorded_scene(source: Source, loop: bool) -> Scene:
 
 
 class SimulatedScene:
+    """Gives the frames of a simulated dive, each under the settings that the emulator has then."""
+
     def __init__(self, model: int, seed: int) -> None:
         self._dive = Dive(round(_SIMULATED_SECONDS * SONARS[model].frame_rate), SONARS[model], seed=seed)
         self._track, self._targets = self._dive.track(), self._dive.objects()

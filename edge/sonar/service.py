@@ -4,18 +4,18 @@ import logging
 import time
 import uuid
 
-import msgspec
 import zmq
 
 from edge.aris.header import read_fields
 from edge.core.frame import Frame
-from edge.messages.controls import SetSonar, waiting_requests
+from edge.messages.controls import SetSonar
 from edge.messages.messages import Acknowledgement, End, SonarStatus, encode
 from edge.sonar.assembler import PATIENCE
 from edge.sonar.link import SonarLink
 from edge.sonar.overrides import Overrides
 from edge.sonar.recorder import Recorder
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
+from edge.stream.requests import RequestSocket
 from edge.util.sd_notify import SystemdNotifier
 from edge.util.stopping import Stop
 
@@ -24,47 +24,28 @@ _POLL, _STATUS_PERIOD = 0.1, 0.5
 
 
 class SonarService:
+    """Publishes and records the link's frames, obeys the operator, and tells its status."""
+
     def __init__(
-        self, link: SonarLink, recorder: Recorder | None, out: zmq.Socket, control_socket: zmq.Socket
+        self, link: SonarLink, recorder: Recorder | None, out: zmq.Socket, requests: RequestSocket
     ) -> None:
         self._overrides = Overrides(link)
-        self._link, self._recorder, self._out, self._control_socket = link, recorder, out, control_socket
+        self._link, self._recorder, self._out, self._requests = link, recorder, out, requests
         self._stream, self._frames = uuid.uuid4().hex, 0
         self._latest: Frame | None = None
         self._said = ""
 
     def serve(self, stop: Stop, notifier: SystemdNotifier) -> None:
         link, next_status = self._link, 0.0
+        sockets = [link.receiver, link.beacons.socket, self._requests.socket]
         while not stop.requested:
-            zmq.select(
-                [link.receiver, link.beacons.socket, self._control_socket],
-                [],
-                [],
-                PATIENCE / 4 if link.assembler.busy else _POLL,
-            )
+            zmq.select(sockets, [], [], PATIENCE / 4 if link.assembler.busy else _POLL)
             for frame in link.turn():
-                origin = f"ARIS {link.sonar.model}, serial {link.sonar.serial}" if link.sonar else "ARIS"
-                self._out.send_multipart(
-                    encode(frame_message(frame, self._stream, self._frames, time.time(), origin))
-                )
-                if self._recorder:
-                    self._recorder.add(frame)
-                self._latest, self._frames = frame, self._frames + 1
-            for envelope, request in waiting_requests(self._control_socket):
-                refusal = (
-                    self._overrides.obey(request.control)
-                    if isinstance(request.control, SetSonar)
-                    else "not for the sonar"
-                )
-                answer = Acknowledgement(run=request.run, number=request.number, refusal=refusal)
-                self._control_socket.send_multipart([*envelope, msgspec.msgpack.encode(answer)])
+                self._publish(self._recorder.add(frame) if self._recorder else frame)
+            self._answer_requests()
             if time.monotonic() >= next_status:
                 next_status = time.monotonic() + _STATUS_PERIOD
-                self._out.send_multipart(encode(status := self.status()))
-                if (words := "; ".join([status.state, *status.notes])) != self._said:
-                    _log.info("%s", words)
-                self._said = words
-                notifier.progress(words)
+                self._tell_status(notifier)
         self._overrides.forget()
         self._out.send_multipart(encode(End(stream=self._stream)))
 
@@ -91,5 +72,27 @@ class SonarService:
             foreign=link.assembler.foreign,
             recording=recorder.file if recorder else None,
             unrecorded=recorder.unrecorded if recorder else 0,
-            control_socket=self._control_socket.get_string(zmq.LAST_ENDPOINT).removeprefix("ipc://"),
+            control_socket=str(self._requests.path),
         )
+
+    def _publish(self, frame: Frame) -> None:
+        origin = f"ARIS {sonar.model}, serial {sonar.serial}" if (sonar := self._link.sonar) else "ARIS"
+        self._out.send_multipart(
+            encode(frame_message(frame, self._stream, self._frames, time.time(), origin))
+        )
+        self._latest, self._frames = frame, self._frames + 1
+
+    def _answer_requests(self) -> None:
+        for envelope, request in self._requests.waiting():
+            control = request.control
+            refusal = self._overrides.obey(control) if isinstance(control, SetSonar) else "not for the sonar"
+            self._requests.answer(
+                envelope, Acknowledgement(run=request.run, number=request.number, refusal=refusal)
+            )
+
+    def _tell_status(self, notifier: SystemdNotifier) -> None:
+        self._out.send_multipart(encode(status := self.status()))
+        if (words := "; ".join([status.state, *status.notes])) != self._said:
+            _log.info("%s", words)
+        self._said = words
+        notifier.progress(words)

@@ -1,8 +1,9 @@
 """Folders of fan images, and fan videos."""
 
+import logging
 import os
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,24 +12,31 @@ import numpy as np
 
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
+from edge.sources.folders import IMAGE_SUFFIXES, images_in, recordings_in
 from edge.sources.source import Source
-from edge.sources.unwrap import Unwrappers
+from edge.sources.unwrap import BEAMS, Unwrappers
 from edge.util.errors import UserError
+from edge.util.terminal import printable
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".webp")
-VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")
+_log = logging.getLogger(__name__)
+_VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")
 _FRAMES_TO_FIND_FAN = 30
 
 
 class Images(Source):
-    """One image, or a folder's images in natural order: `2.png` comes before `10.png`."""
+    """One fan image, or a folder's in natural order."""
+
+    beam_counts = (BEAMS,)
+
+    @staticmethod
+    def accepts(path: Path) -> bool:
+        return path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
 
     def __init__(self, path: Path, settings: PictureSettings) -> None:
-        super().__init__(path)
-        self._settings = settings
-        listed = path.iterdir() if path.is_dir() else [path]
-        files = (file for file in listed if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != ".")
-        self._files = sorted(files, key=natural_order)
+        super().__init__(path, settings)
+        self._files = images_in(path) if path.is_dir() else [path]
+        if path.is_dir() and recordings_in(path):
+            _log.warning("%s holds recordings too, which are left out", printable(str(path)))
         self.expected_frames = len(self._files)
         if not self._files:
             raise UserError(f"{path} holds no .aris recordings, and no images ({', '.join(IMAGE_SUFFIXES)})")
@@ -46,12 +54,21 @@ class Images(Source):
                 self.damaged += 1
                 self.warnings = self.warnings or [str(error)]
                 continue
-            yield unwrap(picture, index, index * period, os.fsencode(file.name).decode(errors="replace"))
+            name = os.fsencode(file.name).decode(errors="replace")
+            yield replace(unwrap(picture, index, index * period, name), place=self._place(index))
 
 
 class Video(Source):
+    """A video of fan images, in which the fan stays where it is."""
+
+    beam_counts = (BEAMS,)
+
+    @staticmethod
+    def accepts(path: Path) -> bool:
+        return path.suffix.lower() in _VIDEO_SUFFIXES
+
     def __init__(self, path: Path, settings: PictureSettings) -> None:
-        super().__init__(path)
+        super().__init__(path, settings)
         capture = self._open()
         self.expected_frames = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         stated_rate = capture.get(cv2.CAP_PROP_FPS)
@@ -68,7 +85,8 @@ class Video(Source):
     def _frames(self) -> Iterator[Frame]:
         count = 0
         for count, picture in enumerate(_pictures(self._open()), start=1):
-            yield self._unwrap(picture, count - 1, (count - 1) * self._period, None)
+            frame = self._unwrap(picture, count - 1, (count - 1) * self._period, None)
+            yield replace(frame, place=self._place(frame.index))
         if count < self.expected_frames - 1:  # some containers' counts are one over
             self.warnings.append(f"{self.path} is cut off: {count} of {self.expected_frames} frames decode")
 
@@ -92,8 +110,3 @@ def _pictures(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:
 def _grey(picture: np.ndarray) -> np.ndarray:
     """The mean of the channels. Luminance would nearly blank the blue palettes that sonar viewers use."""
     return cv2.transform(picture, np.full((1, 3), 1 / 3))
-
-
-def natural_order(file: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"([0-9]+)", file.name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], file.name

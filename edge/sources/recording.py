@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from edge.aris.beams import reorder
+from edge.aris.beams import BEAMS_BY_PING_MODE, reorder
+from edge.aris.frames import headed_frame
 from edge.aris.header import (
     FILE_HEADER,
     FRAME_SIGNATURE_OFFSET,
@@ -15,10 +17,10 @@ from edge.aris.header import (
     SIGNATURE,
     SIMULATED,
     frame_geometry,
-    headed_frame,
     read_fields,
 )
-from edge.core.frame import Frame, Geometry
+from edge.core.config import PictureSettings
+from edge.core.frame import Frame, FramePlace, Geometry
 from edge.sources.source import Source
 from edge.util.errors import UserError
 
@@ -26,8 +28,24 @@ _SEARCH_CHUNK = 1 << 18
 
 
 class Recording(Source):
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    """One `.aris` file. Damaged frames are skipped, and the others keep their numbers."""
+
+    beam_counts = tuple(set(BEAMS_BY_PING_MODE.values()))
+
+    @staticmethod
+    def accepts(path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(len(SIGNATURE))
+        if start[:3] == SIGNATURE[:3] and start[3:] < SIGNATURE[3:]:
+            raise UserError(
+                f"{path} is a DIDSON .ddf recording, which is not read: export it as a video first"
+            )
+        return start == SIGNATURE
+
+    def __init__(self, path: Path, settings: PictureSettings | None = None) -> None:
+        super().__init__(path, settings)
         with path.open("rb") as file:
             self.file_header = file.read(HEADER_SIZE).ljust(HEADER_SIZE, b"\0")
             self._shape = self._find_shape(file.fileno())
@@ -40,8 +58,12 @@ class Recording(Source):
     def whole_frames(self) -> int:
         return (self.path.stat().st_size - HEADER_SIZE) // self._frame_size
 
-    def frame_at(self, index: int) -> Frame | None:
-        """None if it is damaged."""
+    def frame_at(self, place: FramePlace) -> Frame | None:
+        """It is searched for only if lost bytes have shifted it."""
+        return self.frame_in_slot(place.frame) or super().frame_at(place)
+
+    def frame_in_slot(self, index: int) -> Frame | None:
+        """The frame that starts where that one should, if any does."""
         with self.path.open("rb") as file:
             return self._read(file.fileno(), HEADER_SIZE + index * self._frame_size, index)
 
@@ -91,12 +113,12 @@ class Recording(Source):
             geometry = frame_geometry(header)
         except ValueError:
             return None
-        if geometry.shape != self._shape:
+        if geometry.shape != self._shape or len(data) < self._frame_size:
             return None
         samples = np.frombuffer(data, np.uint8, offset=HEADER_SIZE).reshape(self._shape)
         if not read_fields(header)["ReorderedSamples"]:
             samples = reorder(samples, self._shape[1])
-        return headed_frame(index, header, samples, geometry)
+        return replace(headed_frame(index, header, samples, geometry), place=self._place(index))
 
 
 def _starts_frame(file: int, offset: int) -> bool:

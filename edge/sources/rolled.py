@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from edge.core.frame import Frame
-from edge.sources.pictures import natural_order
+from edge.core.config import PictureSettings
+from edge.core.frame import Frame, FramePlace
+from edge.sources.folders import images_in, recordings_in
 from edge.sources.recording import Recording
 from edge.sources.source import Source
 from edge.util.errors import UserError
@@ -15,16 +16,17 @@ from edge.util.stopping import Stop
 _POLL = 0.01
 
 
-def recordings_in(folder: Path) -> list[Path]:
-    files = (file for file in folder.iterdir() if file.suffix.lower() == ".aris" and file.name[0] != ".")
-    return sorted(files, key=natural_order)
-
-
 class Recordings(Source):
     """A folder's recordings, in the order of their names, as one."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
+    beam_counts = Recording.beam_counts
+
+    @staticmethod
+    def accepts(path: Path) -> bool:
+        return path.is_dir() and bool(recordings_in(path)) and not images_in(path)
+
+    def __init__(self, path: Path, settings: PictureSettings | None = None) -> None:
+        super().__init__(path, settings)
         self._recordings: list[Recording] = []
         self._unread: list[str] = []
         for file in recordings_in(path):
@@ -35,6 +37,10 @@ class Recordings(Source):
         if not self._recordings:
             raise UserError(self._unread[0])
         self.expected_frames = sum(each.expected_frames for each in self._recordings)
+
+    def frame_at(self, place: FramePlace) -> Frame | None:
+        named = (each for each in self._recordings if each.path.resolve().name == Path(place.recording).name)
+        return next((each.frame_at(place) for each in named), None)
 
     def _frames(self) -> Iterator[Frame]:
         self.warnings += self._unread
@@ -50,20 +56,20 @@ class Recordings(Source):
 
 def followed(path: Path, stop: Stop) -> Iterator[Frame]:
     """The newest frame of a recording, and each that is added. In a folder, each later recording's too."""
-    current, place, count = None, 0, 0
+    current, slot, count = None, 0, 0
     while not stop.requested:
         files = recordings_in(path) if path.is_dir() else [path]
         later = files[files.index(current.path) + 1 :] if current and current.path in files else files[-1:]
         # It is read only now, so that it is whole if a later file has been seen.
-        while current and not stop.requested and place < current.whole_frames():
-            if frame := current.frame_at(place):
+        while current and not stop.requested and slot < current.whole_frames():
+            if frame := current.frame_in_slot(slot):
                 yield replace(frame, index=count)
-            place, count = place + 1, count + 1
+            slot, count = slot + 1, count + 1
         for file in later:
             try:
                 opened = Recording(file)
             except UserError:  # it has no whole frame yet
                 continue
-            current, place = opened, 0 if current else opened.whole_frames() - 1
+            current, slot = opened, 0 if current else opened.whole_frames() - 1
             break
         time.sleep(_POLL)

@@ -12,7 +12,7 @@ from edge.util.errors import UserError
 
 ASSUMED_METRES_PER_PX = 0.00375
 MAX_PICTURE_SIDE = 16384
-_BEAMS = 128
+BEAMS = 128
 _MAX_ROWS = 1024
 _SAME_FAN_PX = 8.0
 
@@ -30,7 +30,7 @@ class Unwrapper:
         rows = round(far - near) + 1
         step = (far - near) / (_MAX_ROWS - 1) if rows > _MAX_ROWS else 1.0
         radii = near + step * np.arange(min(rows, _MAX_ROWS))[:, None]
-        bearings = ((np.arange(_BEAMS) + 0.5) / _BEAMS - 0.5) * fan.field_of_view
+        bearings = ((np.arange(BEAMS) + 0.5) / BEAMS - 0.5) * fan.field_of_view
         self._geometry = Geometry(near * scale, step * scale, len(radii), tuple(bearings.tolist()), not given)
         limit = np.maximum(fan.field_of_view / 2 - 1 / radii, 0)
         angles = np.clip(bearings, -limit, limit)

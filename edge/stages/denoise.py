@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.core.frame import BEAM_COUNTS, MAX_SAMPLES, Frame
-from edge.engines import CAPACITY, Backend, DeviceArray, Engine
+from edge.core.frame import MAX_SAMPLES, Frame
+from edge.engines import CAPACITY, Backend, DeviceArray
 from edge.engines.model import Model
+from edge.sources import BEAM_COUNTS
 from edge.stages.nan_counter import NanCounter
 from edge.util.errors import UserError
 
@@ -28,7 +29,7 @@ class Resident(NamedTuple):
 
 
 class Denoiser:
-    """The network runs on strips, which overlap by its reach and so join without seams."""
+    """Takes the speckle out of a frame. The network runs on strips that overlap, and so leave no seams."""
 
     resident: Resident
 
@@ -82,12 +83,12 @@ class Denoiser:
         description = self.model.description
         return math.ceil(max(rows + description.reach - description.strip[0], 0) / self._step) + 1
 
-    def _layout(self, rows: int, engine: Engine) -> tuple[int, int]:
+    def _layout(self, rows: int) -> tuple[int, int]:
         """The count of strips and their step. Where their height is free, each worker gets an even share."""
-        if not engine.any_height:
+        if self._backend.builds or self.model.description.strip[1]:
             return self._count(rows), self._step
         description, fixed = self.model.description, self._count(rows)
-        workers = min(engine.workers, 2 * fixed)
+        workers = min(self._backend.workers, 2 * fixed)
         count = math.ceil(fixed / _TALLER / workers) * workers
         step = math.ceil((rows + description.reach - self._overlap) / count / description.multiple)
         return count, max(step, 1) * description.multiple
@@ -99,7 +100,7 @@ class Denoiser:
 
     def _infer(self, raw: DeviceArray) -> DeviceArray:
         description, engine = self.model.description, self._engines[self._shapes[raw.shape[1]]]
-        count, step = self._layout(raw.shape[0], engine)
+        count, step = self._layout(raw.shape[0])
         strips = self._cut(raw, count, step)
         shape = strips.shape[1:]
         starts = range(0, strips.size, math.prod(shape))

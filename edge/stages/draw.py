@@ -41,4 +41,4 @@ class FanRenderer:
             self.table = table
         image = self._image.view(FAN_SHAPE)
         self._kernels.scan_convert(samples, *self._lookup, image)
-        return Fan(image, table, geometry.range_step)
+        return table.fan(image, geometry.range_step)

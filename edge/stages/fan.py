@@ -9,6 +9,7 @@ import numpy as np
 
 from edge.core.frame import MIN_SAMPLES, Frame, Geometry
 from edge.core.ground import Ground
+from edge.core.raster import Raster
 from edge.kernels.scan import fill_table, polar_form, scan_convert, thin
 
 FAN_SHAPE = (608, 480)
@@ -34,16 +35,21 @@ class ScanTable:
         )
         self.outline = np.vstack([rim[0], rim[1, ::-1]])
         self.top = math.sqrt((start + sample_count - 1) ** 2 - ground.altitude**2)
-        self.pitch = float(
+        self.steps_per_px = float(
             max((self.top - rim[..., 0].min()) / shape[0], 2 * np.abs(rim[..., 1]).max() / shape[1])
         )
+
+    def fan(self, image: np.ndarray, range_step: float) -> "Fan":
+        """An image that was drawn with this table."""
+        side = self.steps_per_px * range_step
+        return Fan(self.top * range_step, self._shape[1] / 2 * side, side, image, self)
 
     @cached_property
     def pixels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pixel's offset, fractions and mask. The mosaic needs none, so they are made on demand."""
         shape = self._shape
         parts = np.empty(shape, np.uint32), np.empty((*shape, 2), np.uint8), np.empty(shape, np.uint8)
-        fill_table(self.polar, self.top, self.pitch, *parts)
+        fill_table(self.polar, self.top, self.steps_per_px, *parts)
         return parts
 
     @property
@@ -65,43 +71,19 @@ class ScanTable:
 
 
 @dataclass(frozen=True)
-class Fan:
-    image: np.ndarray
+class Fan(Raster):
+    """A fan image, in the sonar's frame. y is 0 down its middle."""
+
     table: ScanTable
-    range_step: float
-
-    @property
-    def metres_per_px(self) -> float:
-        return self.table.pitch * self.range_step
-
-    @property
-    def top(self) -> float:
-        """x at the image's upper edge. y is 0 down its middle."""
-        return self.table.top * self.range_step
-
-    @property
-    def to_sonar_px(self) -> np.ndarray:
-        return pixels_to_sonar(self.top, self.image.shape[1] / 2 * self.metres_per_px, self.metres_per_px)
-
-    def places(self, pixels: np.ndarray) -> np.ndarray:
-        """Rows of (column, row), counted from the first pixel's centre, as (x, y) in the sonar's frame."""
-        return pixels @ self.to_sonar_px[:2, :2].T + self.to_sonar_px[:2, 2]
 
     def to_sonar(self, box: np.ndarray) -> tuple[float, float, float, float]:
         """(left, top, right, bottom) in pixels as (x_min, y_min, x_max, y_max) in the sonar's frame."""
         left, top, right, bottom = (box.astype(float) * self.metres_per_px).tolist()
-        port_edge = self.image.shape[1] / 2 * self.metres_per_px
-        return self.top - bottom, port_edge - right, self.top - top, port_edge - left
+        return self.top - bottom, self.left - right, self.top - top, self.left - left
 
     def to_pixels(self, boxes: np.ndarray) -> np.ndarray:
         """The inverse of `to_sonar`, for a row per box."""
-        corner = np.tile([self.image.shape[1] / 2 * self.metres_per_px, self.top], 2)
-        return (corner - boxes[:, ::-1]) / self.metres_per_px
-
-
-def pixels_to_sonar(top: float, left: float, pitch: float) -> np.ndarray:
-    """From (column, row, 1) of a pixel's centre to (x, y, 1), in an image whose corner is at (top, left)."""
-    return np.array([[0, -pitch, top - pitch / 2], [-pitch, 0, left - pitch / 2], [0, 0, 1]])
+        return (np.tile([self.left, self.top], 2) - boxes[:, ::-1]) / self.metres_per_px
 
 
 def fan_image(
@@ -116,7 +98,7 @@ def fan_image(
     table = scan_table(frame.geometry, Ground.under(frame) if on_seabed else Ground(), shape)
     image = np.empty(shape, np.uint8)
     scan_convert(frame.samples, *table.pixels[:2], table.fan_spans if masked else table.whole_spans, image)
-    return Fan(image, table, frame.geometry.range_step)
+    return table.fan(image, frame.geometry.range_step)
 
 
 def seabed_table(frame: Frame) -> ScanTable:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edge.core.pose import Pose
+from edge.core.raster import Raster
 from edge.kernels.align import compare
 from edge.stages.texture import Layer, Texture
 
@@ -20,6 +20,8 @@ _FEWEST_GROUND_PX, _SPECKLE = 1000, 0.1
 
 
 class Match(NamedTuple):
+    """How two textures lie to each other, and how well they agree there."""
+
     motion: Pose  # the new frame's pose in the reference's frame
     correlation: float
     overlap: float  # the share of the smaller view that both see
@@ -99,21 +101,22 @@ def _correlation_peaks(
     reference: Layer, current: Layer, yaws: list[float], guess: Pose | None, reach: float
 ) -> list[Pose]:
     """The few best of the shifts that cross-correlation gives at each trial yaw."""
-    pitch = reference.metres_per_px
-    height, width = np.multiply(current.image.shape, min(current.metres_per_px / pitch, 2))
+    scale = reference.metres_per_px
+    height, width = np.multiply(current.image.shape, min(current.metres_per_px / scale, 2))
     cos, sin = np.abs(np.cos(yaws)), np.abs(np.sin(yaws))
     turned = np.array([(height * cos + width * sin).max(), (width * cos + height * sin).max()])
     sides = np.maximum(reference.image.shape, turned) * _CANVAS
     rows, columns = shape = tuple(2 * cv2.getOptimalDFTSize(int(side / 2)) for side in sides)
     middle = reference.middle
-    corner = middle.x + rows * pitch / 2, middle.y + columns * pitch / 2
-    canvas = replace(reference, image=np.empty(shape, np.uint8), top=corner[0], left=corner[1])
+    canvas = Raster(
+        middle.x + rows * scale / 2, middle.y + columns * scale / 2, scale, np.empty(shape, np.uint8)
+    )
     spectrum = cv2.dft(reference.drawn(reference.image * reference.mask, Pose(), canvas))
-    shifts = [-np.fft.fftfreq(side, 1 / side) * pitch for side in shape]
+    shifts = [-np.fft.fftfreq(side, 1 / side) * scale for side in shape]
     allowed = None
     if guess is not None:
         x, y, _ = middle.inverse() @ guess @ current.middle
-        allowed = (np.hypot(shifts[0][:, None] - x, shifts[1] - y) <= reach + pitch).astype(np.uint8)
+        allowed = (np.hypot(shifts[0][:, None] - x, shifts[1] - y) <= reach + scale).astype(np.uint8)
     peaks, masked = [], current.image * current.mask
     for yaw in yaws:
         centred = middle @ Pose(yaw=yaw) @ current.middle.inverse()

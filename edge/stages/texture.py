@@ -8,9 +8,10 @@ import numpy as np
 
 from edge.core.frame import Frame
 from edge.core.pose import Pose
+from edge.core.raster import Raster
 from edge.kernels.align import pick_points
 from edge.kernels.levels import levelled, medians_across, medians_down
-from edge.stages.fan import FAN_SHAPE, ScanTable, fan_image, pixels_to_sonar, thinned
+from edge.stages.fan import FAN_SHAPE, ScanTable, fan_image, thinned
 
 _SHAPE = (FAN_SHAPE[0] // 2, FAN_SHAPE[1] // 2)
 _LEVELS = 3
@@ -22,15 +23,11 @@ _LOUD_LEVELS = 10.0  # contrast over this is played down: highlights and shadows
 
 
 @dataclass(frozen=True)
-class Layer:
+class Layer(Raster):
     """One level of a texture pyramid, laid out like a fan image."""
 
-    image: np.ndarray
     mask: np.ndarray
     energy: np.ndarray  # of the detail before it was evened out, at half the size
-    top: float  # x at the upper edge
-    left: float  # y at the left edge
-    metres_per_px: float
     step: int  # between the pixels that alignment uses
 
     @cached_property
@@ -48,18 +45,12 @@ class Layer:
         return max(cv2.countNonZero(self.mask), 1) * self.metres_per_px**2
 
     @cached_property
-    def to_sonar(self) -> np.ndarray:
-        return pixels_to_sonar(self.top, self.left, self.metres_per_px)
-
-    @cached_property
     def middle(self) -> Pose:
-        rows, columns = self.image.shape
-        return Pose(self.top - rows * self.metres_per_px / 2, self.left - columns * self.metres_per_px / 2)
+        return Pose(*self.corner(len(self.image) / 2, self.image.shape[1] / 2))
 
-    def drawn(self, values: np.ndarray, pose: Pose, grid: "Layer") -> np.ndarray:
-        """`values` of this layer's pixels, with the layer at `pose`, in the pixels of `grid`."""
-        warp = np.linalg.inv(grid.to_sonar) @ pose.matrix() @ self.to_sonar
-        return cv2.warpAffine(values, warp[:2], grid.image.shape[::-1])
+    def drawn(self, values: np.ndarray, pose: Pose, onto: Raster) -> np.ndarray:
+        """`values` of this layer's pixels, with the layer at `pose`, in the pixels of `onto`."""
+        return cv2.warpAffine(values, self.warp_onto(onto, pose), onto.image.shape[::-1])
 
 
 Texture = list[Layer]  # fine to coarse
@@ -69,20 +60,20 @@ def texture(frame: Frame) -> Texture:
     frame = thinned(frame, _SHAPE[0])
     # The fan's edge is never drawn, so it cannot pull a match toward no motion.
     fan = fan_image(replace(frame, samples=_evenly_lit(frame.samples)), _SHAPE, on_seabed=True, masked=False)
-    left = _SHAPE[1] / 2 * fan.metres_per_px
-    return pyramid(fan.image, _fan_masks(fan.table), fan.top, left, fan.metres_per_px)
+    return pyramid(fan, _fan_masks(fan.table))
 
 
-def pyramid(image: np.ndarray, masks: list[np.ndarray], top: float, left: float, pitch: float) -> Texture:
+def pyramid(raster: Raster, masks: list[np.ndarray]) -> Texture:
     """Bands of detail an octave apart, each with its contrast evened out. The sides are multiples of 8."""
-    image, layers = image.astype(np.float32), []
+    image, layers = raster.image.astype(np.float32), []
     for level, mask in enumerate(masks):
         coarser = _halved(image)
         detail = cv2.GaussianBlur(image, (5, 5), 1.0) - _broad(coarser, 2.0, image)
         energy = cv2.GaussianBlur(_halved(detail * detail), (0, 0), 3.0)
         gain = ((energy + _QUIET_LEVELS**2) * (1 + energy / _LOUD_LEVELS**2)) ** -0.5
         detail *= cv2.resize(gain, image.shape[::-1])
-        layers.append(Layer(detail, mask, energy, top, left, pitch * 2**level, 1 if level else 2))
+        scale = raster.metres_per_px * 2**level
+        layers.append(Layer(raster.top, raster.left, scale, detail, mask, energy, 1 if level else 2))
         image = coarser
     return layers
 

@@ -20,6 +20,8 @@ _LONGEST_GAP = 8  # in frame periods. Over a longer one, the sonar's speed says 
 
 
 class Tracker:
+    """Gives each frame a pose, and starts a new stretch when it has been lost."""
+
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
         self._stretch = -1
@@ -41,8 +43,8 @@ class Tracker:
             return self._start_stretch(view, 0.0)
         # A wide search is slow, so a frame gets one at most: from the latest frame that had texture.
         search_from_stray = stray is not None and (self._key is None or has_texture(stray.texture))
-        if placed := self._follow(view, textured, wide=textured and not search_from_stray):
-            return placed
+        if tracked := self._follow(view, textured, wide=textured and not search_from_stray):
+            return tracked
         self._stray = view
         if stray and (
             match := register(stray, view, Pose(), self._matcher if textured and search_from_stray else None)
@@ -62,27 +64,40 @@ class Tracker:
         return [(origin.frame, TrackedPose(0.0, 0.0, 0.0, self._stretch, confidence))]
 
     def _follow(self, view: TexturedFrame, textured: bool, wide: bool) -> TrackedFrames:
+        """Place a frame in the present stretch. With `wide`, by a search if nothing else will do."""
         if not (self._key and (previous := self._previous)):
             return []
-        gap = (view.frame.time - previous.frame.time) / self._period if self._period > 0 else 1.0
-        ahead = gap if 0 < gap <= _LONGEST_GAP else 1.0
-        predicted, matcher = (
-            previous.pose @ Pose(*(ahead * part for part in self._step)),
-            self._matcher if wide else None,
-        )
+        periods = self._periods_between(previous.frame, view.frame)
+        predicted = previous.pose @ Pose(*((periods or 1.0) * part for part in self._step))
         if not comparable(previous.frame, view.frame):
-            # The range window has moved clear of the last. One step of dead reckoning bridges that.
-            if self._stray or not textured or view.frame.pixels or ahead != gap:
-                return []
+            return self._bridge(view, previous.pose.inverse() @ predicted) if textured and periods else []
+        match = self._match_keyframe(view, predicted) or self._match_previous(view, predicted, wide)
+        return self._advance(view, match) if match else []
+
+    def _periods_between(self, previous: Frame, frame: Frame) -> float | None:
+        """None if the sonar's speed says nothing over such a gap."""
+        periods = (frame.time - previous.time) / self._period if self._period > 0 else 1.0
+        return periods if 0 < periods <= _LONGEST_GAP else None
+
+    def _bridge(self, view: TexturedFrame, motion: Pose) -> TrackedFrames:
+        """One step of dead reckoning, for when the range window has moved clear of the last."""
+        if self._stray or view.frame.pixels:
+            return []
+        self._rekey()
+        return self._advance(view, Match(motion, 0.0, 0.0))
+
+    def _match_keyframe(self, view: TexturedFrame, predicted: Pose) -> Match | None:
+        if self._key and self._key_looks > 1:
+            return register(self._key, view, predicted, None, self._stray is not None)
+        return None
+
+    def _match_previous(self, view: TexturedFrame, predicted: Pose, wide: bool) -> Match | None:
+        """If it matches, the previous frame becomes the keyframe."""
+        assert self._previous
+        matcher = self._matcher if wide else None
+        if match := register(self._previous, view, predicted, matcher, self._stray is not None):
             self._rekey()
-            return self._advance(view, Match(previous.pose.inverse() @ predicted, 0.0, 0.0))
-        regaining = self._stray is not None
-        if self._key_looks > 1 and (match := register(self._key, view, predicted, None, regaining)):
-            return self._advance(view, match)
-        if match := register(previous, view, predicted, matcher, regaining):
-            self._rekey()
-            return self._advance(view, match)
-        return []
+        return match
 
     def _advance(self, view: TexturedFrame, match: Match) -> TrackedFrames:
         """`match` is with the keyframe."""

@@ -5,13 +5,13 @@ import math
 import time
 import uuid
 from collections.abc import Iterable
-from typing import Any
 
 import zmq
 
 from edge.core.config import StreamSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
-from edge.messages.messages import End, SonarFrame, encode
+from edge.messages.messages import End, encode
+from edge.stream.frames import frame_message
 from edge.stream.keys import read_key
 from edge.stream.sockets import publisher
 from edge.util.stopping import Stop
@@ -19,11 +19,6 @@ from edge.util.stopping import Stop
 _log = logging.getLogger(__name__)
 _CATCHING_UP = 0.2
 MAX_PAUSE = 5.0  # a longer gap between frames is a stopped recorder or a stepped clock, and is not replayed
-
-
-def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: str) -> SonarFrame:
-    fields: dict[str, Any] = vars(frame) | {"samples": frame.samples.tobytes()}
-    return SonarFrame(stream=stream, sequence=sequence, due=due, origin=origin, **fields)
 
 
 def send_frames(

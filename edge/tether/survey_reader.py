@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.mapping.database import Database
+from edge.mapping.survey_file import SurveyFile
 from edge.messages.messages import Result, Stamp
 from edge.tether.journal import changes
 from edge.util.errors import UserError
@@ -18,12 +18,14 @@ _RETRY, _SHOWN = 0.5, 3.0  # seconds after an error: until that topic is read ag
 
 
 class SurveyReader:
+    """Gives the gateway the map's changes, or a fault that says why it cannot."""
+
     def __init__(self, path: str) -> None:
         self._path, self._error = Path(path), ""
-        self._survey: Database | None = None
+        self._survey: SurveyFile | None = None
         self._failed: dict[str, float] = {}  # by topic, so that damage to one table holds up no other
         with suppress(UserError):  # opened now, it can still be read once `run` has deleted a temporary one
-            self._survey = Database(self._path)
+            self._survey = SurveyFile(self._path)
 
     @property
     def fault(self) -> str | None:
@@ -35,8 +37,8 @@ class SurveyReader:
         if topic in self._failed and time.monotonic() - self._failed[topic] < _RETRY:
             return []
         try:
-            self._survey = self._survey or Database(self._path)
-            return list(changes(self._survey, topic.encode(), after, most, stamp))
+            self._survey = self._survey or SurveyFile(self._path)
+            return changes(self._survey, topic, after, most, stamp)
         except UserError as error:
             self._fail(topic, f"{error}. It must run on the machine of `run`, as its user")
         except (sqlite3.Error, msgspec.DecodeError) as error:

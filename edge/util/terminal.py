@@ -4,16 +4,12 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
-
-if TYPE_CHECKING:
-    from edge.core.frame import Frame
-    from edge.sources.source import Source
 
 _log = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -37,12 +33,6 @@ def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Ite
             _log.info("%s: %d of %s", label, done, total or "?")
             logged = time.monotonic()
         yield item
-
-
-def read_with_progress(source: "Source") -> Iterator["Frame"]:
-    yield from with_progress(source, source.expected_frames, source.name)
-    for warning in source.warnings:
-        _log.warning("%s", printable(warning))
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from edge.core.config import Settings
-from edge.core.frame import BEAM_COUNTS, Frame
+from edge.core.frame import Frame
 from edge.engines import Backend
 from edge.engines.model import Model
+from edge.sources import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from edge.validation.check import UNSOUND, CheckResult, ModelCheck
 from edge.validation.samples import Sample

@@ -12,7 +12,6 @@ from edge.core.config import PictureSettings
 from edge.core.frame import Frame
 from edge.simulator.dive import SONARS, Dive
 from edge.sources import open_source
-from edge.util.terminal import read_with_progress
 
 _GAP = 4  # frames from one of a matcher's pair to the other
 _THUMBNAIL = (12, 16)
@@ -34,7 +33,7 @@ class Samples(NamedTuple):
 
 def recorded_samples(inputs: list[Path], count: int, settings: PictureSettings) -> Samples:
     sources = [open_source(path, settings) for path in inputs]
-    chosen = most_varied(chain.from_iterable(paired(read_with_progress(each)) for each in sources), count)
+    chosen = most_varied(chain.from_iterable(paired(each.with_progress()) for each in sources), count)
     names = sources[0].name + (f" and {len(sources) - 1} more" if sources[1:] else "")
     return Samples(chosen, f"frames of {names}", simulated=False)
 

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from edge.aris.beams import beam_bearings
-from edge.core.frame import BEAM_COUNTS, Frame, Geometry
+from edge.core.frame import Frame, Geometry
+from edge.sources import BEAM_COUNTS
 from edge.stages.fan import FAN_SHAPE, Fan, fan_image
 from export.recipes.box_scenes import LabelledScene, Preprocess, with_margin
 

@@ -81,7 +81,7 @@ def simulated_views(dives: int, rng: np.random.Generator, denoise: Denoiser) -> 
 def crop_pair(pair: ViewPair, cell: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """A square of each image, and where every second cell of the first lies in the second, in cells."""
     first, second = (views[int(raw)] for raw in [rng.random() < _RAW_SHARE] for views in pair[:2])
-    across = np.linalg.inv(second.to_sonar_px) @ pair.motion.inverse().matrix() @ first.to_sonar_px
+    across = np.linalg.inv(second.matrix) @ pair.motion.inverse().matrix() @ first.matrix
     height, width = first.image.shape
     centre = np.array([width / 2 + rng.uniform(-90, 90), rng.uniform(0.15, 0.75) * height, 1])
     zoom, mirror, turn = np.exp(rng.uniform(-0.25, 0.25)), rng.choice([-1, 1]), rng.uniform(-0.15, 0.15)

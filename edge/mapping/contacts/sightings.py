@@ -9,10 +9,9 @@ import numpy as np
 from edge.core.frame import Frame
 from edge.core.ground import Ground
 from edge.core.pose import Pose
-from edge.core.results import Proposal
+from edge.core.results import CHIP_PX, Proposal
 from edge.stages.fan import thinned
 
-CHIP_PX = 96
 _CHIP_SPAN = 1.8  # times the box's longer side, which leaves room for the shadow
 _SAME_OBJECT = 0.5  # the share of the smaller of two boxes that lies in the other
 _CUT_WEIGHT = 0.03

@@ -45,9 +45,9 @@ def test_different_scenes_never_share_a_mosaic(data, perceive, tmp_path):
     perceptions = perceive(data / "watertank/test")
     survey = Survey(tmp_path / "survey", 0.5)
     for perception in perceptions:
-        survey.add(perception.placed, [])
+        survey.add(perception.tracked, [])
     survey.close()
-    for frame, tracked in (placed for perception in perceptions for placed in perception.placed):
+    for frame, tracked in (placed for perception in perceptions for placed in perception.tracked):
         scenes[survey.loop_closer.joined.get(tracked.segment, tracked.segment)].add(scene_of[frame.source])
     assert len(perceptions) == 257
     assert {len(each) for each in scenes.values()} == {1}

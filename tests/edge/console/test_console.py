@@ -14,9 +14,8 @@ import pytest
 from bench.harness.thin_link import ThinLink, free_endpoint
 from edge.core.config import RecordingSettings, Settings, SonarSettings, StreamSettings, settings_toml
 from edge.mapping.contact_store import ContactStore
-from edge.mapping.database import NAME
 from edge.mapping.edits import Edit
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.sonar.controller import Controller
 from tests.helpers import in_process, refusal
 
@@ -157,9 +156,10 @@ def test_a_finished_survey_is_measured_edited_and_reported_afresh(page, start, p
 
 def test_a_conflict_is_shown_until_the_operator_settles_it(page, start, processed, tmp_path):
     out = shutil.copytree(processed, tmp_path / "out")
-    with closing(SurveyFile(out / NAME)) as survey:
-        contact_store = ContactStore(survey)
-        contact_store.adopt(contact_store.listed()[0], [Edit("<i>tyre", "confirmed"), Edit(None, "rejected")])
+    with closing(SurveyFile(out / NAME, "write")) as survey:
+        ContactStore(survey).adopt(
+            survey.contacts()[0], [Edit("<i>tyre", "confirmed"), Edit(None, "rejected")]
+        )
         survey.commit()
     page.goto(address_of(start("console", out, "--port=0")))
     card = page.locator("li[data-id='1']")

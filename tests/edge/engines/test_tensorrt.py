@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from edge.core.config import Settings
-from edge.core.frame import BEAM_COUNTS
 from edge.engines.model import BUNDLED, describe, read_graph
 from edge.engines.precision import in_precision
 from edge.engines.roles import DENOISER, PROPOSER, models_at_hand, role_of
+from edge.sources import BEAM_COUNTS
 from edge.stages.candidates import listing
 from edge.stages.fan import FAN_SHAPE
 from edge.util.errors import UserError

@@ -22,14 +22,13 @@ from edge.core.config import Settings
 from edge.core.pose import Pose
 from edge.core.results import TrackedPose
 from edge.live.map_client import MapClient
-from edge.mapping.database import NAME
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.messages import SUBSCRIBABLE, End, encode
 from edge.outputs.results import write_results
 from edge.outputs.run_info import run_info
 from edge.pipeline import Pipeline
 from edge.simulator.dive import SONARS, Dive
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
 from edge.stream.sockets import publisher
 from tests.helpers import COMMAND, ROOT, contact_rows, in_state, until
 
@@ -132,7 +131,7 @@ def test_a_map_that_cannot_be_kept_is_a_fault_and_a_failure_and_what_was_saved_o
 def test_a_frame_that_kills_every_map_process_is_given_up(pings, backend, tmp_path):
     with closing(MapClient(tmp_path)) as map_client:
         map_client.open(tmp_path / NAME, run_info(Pipeline(backend, Settings()), "test", {}, []))
-        map_client.report(STAMP)
+        map_client.start(STAMP)
         map_client.add([(replace(pings[0].frame, samples=np.zeros(5)), TrackedPose(0, 0, 0, 0))], [], STAMP)
         while map_client.fault or not map_client.lost:
             list(map_client.news())

@@ -14,11 +14,11 @@ import zmq
 from bench.harness.thin_link import free_endpoint
 from edge.client import Client, Proposals
 from edge.live import health
-from edge.mapping.database import NAME
+from edge.mapping.survey_file import NAME
 from edge.messages.messages import encode
 from edge.outputs.dives import dive_folders
 from edge.outputs.results import write_results
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
 from edge.stream.sockets import publisher
 from tests.helpers import ROOT, in_state, json_lines, until
 

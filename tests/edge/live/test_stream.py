@@ -20,7 +20,7 @@ from edge.client import Client, ContactUpdate, Nearby, Proposals, Status, Tile
 from edge.core.pose import Pose
 from edge.messages.messages import FRAME_TOPICS, End, decode, encode
 from edge.sources import Recording
-from edge.stream.sender import frame_message
+from edge.stream.frames import frame_message
 from edge.stream.sockets import publisher, subscriber
 from tests.helpers import ROOT, in_state, json_lines, refusal, succeeds, until
 

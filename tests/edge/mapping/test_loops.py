@@ -14,13 +14,12 @@ from bench.plate import length_errors
 from bench.survey import scored
 from edge.core.config import Settings
 from edge.core.pose import Pose
-from edge.core.results import TrackedPose
-from edge.mapping.database import NAME
-from edge.mapping.pose_graph import Constraint, PoseGraph
+from edge.core.results import RunInfo, TrackedPose
+from edge.mapping.patch import Constraint
+from edge.mapping.pose_graph import PoseGraph
 from edge.mapping.survey import Survey
-from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.results import write_results
-from edge.outputs.run_info import RunInfo
 from edge.simulator.dive import Dive
 from edge.simulator.structures import piles_dive
 from edge.stages.track import Tracker
@@ -65,9 +64,11 @@ def test_a_loop_takes_the_drift_out_and_a_subscribers_tiles_follow(denoise, tmp_
     survey, tiles = Survey(tmp_path / "survey", 0.5), {}
     for ping, pose in zip(Dive(poses=tuple(truth), targets=(), seed=61), drifted, strict=True):
         survey.add([(denoise(ping.frame), TrackedPose(*pose, 0))], [])
-        tiles |= {tile.key: tile.png for tile in (survey.draw() if ping.frame.index % 20 == 0 else ())}
+        tiles |= {
+            key: png for key, _, png in (survey.painter.draw_all() if ping.frame.index % 20 == 0 else ())
+        }
     survey.end_track()
-    tiles |= {tile.key: tile.png for tile in survey.draw()}
+    tiles |= {key: png for key, _, png in survey.painter.draw_all()}
     assert math.dist(drifted[-1][:2], truth[-1][:2]) > 0.15
     assert math.dist(survey.correction.on_map(TrackedPose(*drifted[-1], 0)).pose[:2], truth[-1][:2]) < 0.04
     survey.close()
@@ -87,7 +88,7 @@ def fly(denoise, matcher, tmp_path):
         for frame in frames:
             survey.add(track(denoise(frame)), [])
         survey.close()
-        return survey, SurveyFile(tmp_path / NAME)
+        return survey, SurveyFile(tmp_path / NAME, "write")
 
     return flown
 
@@ -99,7 +100,7 @@ def test_a_segment_is_joined_once_the_place_is_recognised(fly, tmp_path):
     assert (survey.loop_closer.joined, len(file.segments()), file.tile_keys(0, 1)) == ({1: 0}, 1, [])
     np.testing.assert_allclose([each.pose for each in file.track(0)], poses, atol=0.03)
     texts = {"title": "", "facts": {}, "engines": {}, "licences": {}, "timings": {}, "warnings": []}
-    file.end_run(RunInfo(settings=Settings(), frames=len(poses), **texts))
+    file.put_run(RunInfo(settings=Settings(), frames=len(poses), **texts), ended=True)
     assert "over 10.4 m" in write_results(tmp_path)["Registered"], "2.25 and 8.1 m, and not the jump of 6.3 m"
     assert (tmp_path / "report.html").read_text().count("<polyline") == 2
     parts = [part for _, part in changes(file, b"track", 0, 99, {"run": "a"})]
@@ -116,7 +117,7 @@ def test_identical_piles_close_no_false_loop(fly, texture):
     for frame, _, _ in replace(dive, poses=poses):
         frames += [replace(frame, samples=frame.samples * 0)] * (frame.index in (25, 50)) + [frame]
     _, file = fly(frames)
-    assert file.recognitions() == 0
+    assert file.loop_count() == 0
     assert max(segment.frames for segment in file.segments()) <= 25
 
 

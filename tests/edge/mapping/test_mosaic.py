@@ -132,7 +132,7 @@ def test_a_long_diagonal_track_costs_its_length_and_not_its_bounding_box(surveye
 
 def test_a_foreign_or_newer_file_is_named(tmp_path):
     (tmp_path / "text").write_text("words" * 99)
-    SurveyFile(tmp_path / "newer", create=True).close()
+    SurveyFile(tmp_path / "newer", "create").close()
     for name, statement in (("other", "CREATE TABLE a(b)"), ("newer", "PRAGMA user_version = 99")):
         with closing(sqlite3.connect(tmp_path / name)) as database:
             database.execute(statement)
@@ -153,13 +153,13 @@ def test_the_mosaic_nearby_is_the_stored_one_with_its_frame_in(plain, tmp_path, 
     for at, pose in enumerate(poses):
         frame = with_spots(replace(plain, geometry=wide if at > 3 else old), 140 + 20 * at)
         survey.add([(frame, TrackedPose(*pose, 0))], [], lambda _, window: shown.append(window))
-        survey.draw()
+        survey.painter.draw_all()
     survey.close()
     with closing(SurveyFile(tmp_path / "survey")) as file:
         stored = overview(file, file.segments()[0])
-    image, top, left, pitch = shown[-1]
+    image, top, left, scale = (getattr(shown[-1], name) for name in ("image", "top", "left", "metres_per_px"))
     assert (len(shown), max(image.shape) <= 1026) == (6, True)
-    points = (top, left) - (np.argwhere(cv2.erode(image, np.ones((9, 9))))[::97] + 0.5) * pitch
+    points = (top, left) - (np.argwhere(cv2.erode(image, np.ones((9, 9))))[::97] + 0.5) * scale
     errors = [int(level_at(shown[-1], *point)) - level_at(stored, *point).item() for point in points]
     assert np.mean(np.abs(errors)) < 1
     assert image.max() > SEABED_LEVEL + 60
@@ -169,8 +169,8 @@ def test_every_tile_in_view_is_drawn_in_each_round_however_fine_the_mosaic(plain
     old, survey = plain.geometry, Survey(tmp_path / "survey", 0.5)
     wide = type(old)(old.range_start * 4, old.range_step * 4, old.sample_count, old.bearings)
     survey.add([(plain, TrackedPose(0, 0, 0, 0))], [])
-    survey.draw()
+    survey.painter.draw_all()
     survey.add([(replace(plain, geometry=wide), TrackedPose(0, 0, 0.7, 0))], [])
-    assert sum(map(bool, survey.drawing())) > 50
-    assert survey.undrawn == 0
+    assert sum(map(bool, survey.painter.drawing())) > 50
+    assert not survey.painter.mosaic.stale
     survey.close()

@@ -23,8 +23,9 @@ from edge.mapping.survey import Survey
 from edge.messages.messages import FRAME_TOPICS, End, decode, encode
 from edge.outputs.run_info import run_info
 from edge.pipeline import Pipeline
-from edge.stream.sender import frame_message
-from edge.stream.sockets import bound, publisher, subscriber
+from edge.stream.frames import frame_message
+from edge.stream.requests import request_socket
+from edge.stream.sockets import publisher, subscriber
 from edge.util.errors import UserError
 from edge.util.sd_notify import SystemdNotifier
 from edge.util.stopping import Stop
@@ -92,8 +93,8 @@ def test_any_frame_that_decodes_goes_through_the_pipeline(
     survey = Survey(tmp_path_factory.mktemp("any") / "survey", 0.5)
     for _ in range(2):
         perception = pipeline.perceive(Frame(0, 0.0, samples, geometry, height * geometry.range_end))
-        survey.add(perception.placed, perception.result.proposals)
-        assert len(survey.draw()) < 200
+        survey.add(perception.tracked, perception.result.proposals)
+        assert len(survey.painter.draw_all()) < 200
         assert all(np.isfinite(proposal.box).all() for proposal in perception.result.proposals)
 
 
@@ -129,7 +130,7 @@ def test_a_full_disk_is_a_fault_in_the_status_and_proposals_go_on(pipeline, ping
         publisher(results, False, zmq.XPUB) as outlet,
         Client(results, ["status"]) as client,
         closing(MapClient(tmp_path)) as map_client,
-        bound(f"ipc://{tmp_path}/desk", False, zmq.ROUTER, None) as control_socket,
+        request_socket() as requests,
     ):
         map_client.open(tmp_path / "survey", run_info(pipeline, "test", {}, []))
         assert sender.poll(5000)
@@ -140,7 +141,7 @@ def test_a_full_disk_is_a_fault_in_the_status_and_proposals_go_on(pipeline, ping
             pipeline,
             Inbox(inlet),
             outlet,
-            ControlServer(control_socket, pipeline, map_client),
+            ControlServer(requests, pipeline, map_client),
             map_client,
             SimpleNamespace(add=full),
             [],

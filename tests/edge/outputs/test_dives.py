@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from edge.mapping.database import NAME, Database
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.dives import dive_folders
 from edge.util import boot
 
@@ -31,8 +31,8 @@ def test_a_dive_is_carried_on_only_if_it_is_known_to_have_just_been_cut_short(
     tmp_path, monkeypatch, written_ago, booted_ago, hardware_clock_behind, carried_on
 ):
     (folder := tmp_path / "dives/000041_x").mkdir(parents=True)
-    with closing(Database(folder / NAME, create=True)) as survey:
-        survey.begin_run({})
+    with closing(SurveyFile(folder / NAME, "create")) as survey:
+        survey.put_run({}, ended=False)
     os.utime(folder / NAME, (0, time.time() - written_ago))
     monkeypatch.setattr(boot, "HARDWARE_CLOCKS", tmp_path)
     if hardware_clock_behind is not None:

@@ -90,7 +90,7 @@ def test_a_position_without_a_heading_places_nothing_and_says_so(processed, tmp_
 def test_a_long_track_gives_the_heading_in_place_of_a_wrong_compass():
     noise = np.random.default_rng(0).normal(0, 1, (200, 2))
     track = [
-        Waypoint(x, Pose(x), Navigation(*reached(10.0, 60.0, 75, x + ahead, port)[::-1], None, 95.0))
+        Waypoint(x, Pose(x), Navigation(*reached(10.0, 60.0, 75, x + ahead, port)[::-1], None, 95.0), 0, None)
         for x, (ahead, port) in enumerate(noise)
     ]
     assert (

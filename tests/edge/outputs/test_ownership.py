@@ -1,12 +1,13 @@
 """Only what aris-edge wrote is ever replaced or deleted in a results folder."""
 
 import shutil
+import sqlite3
 from contextlib import closing
 
 import pytest
 
 from edge.client import EditContact
-from edge.mapping.database import NAME, Database
+from edge.mapping.survey_file import NAME
 from edge.outputs.results import write_results
 from tests.helpers import contact_rows, edit, in_process, released_results
 
@@ -59,10 +60,10 @@ def test_the_users_files_outlive_an_edit_and_an_overwrite(out, recording):
 
 def test_our_own_files_go_when_their_segment_or_contact_has(tmp_path):
     out = released_results(tmp_path / "out")
-    with closing(Database(out / NAME)) as survey:
-        survey.run("DELETE FROM poses WHERE patch IN (SELECT number FROM patches WHERE segment = 1)")
+    with closing(sqlite3.connect(out / NAME)) as survey:
+        survey.execute("DELETE FROM poses WHERE patch IN (SELECT number FROM patches WHERE segment = 1)")
         for table in ("contacts", "chips"):
-            survey.run(f"DELETE FROM {table} WHERE id = 2")
+            survey.execute(f"DELETE FROM {table} WHERE id = 2")
         survey.commit()
     write_results(out)
     assert not list(out.glob("*_1.*"))

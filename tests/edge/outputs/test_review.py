@@ -16,9 +16,9 @@ from edge.client import AddContact, EditContact
 from edge.console.sources import FinishedSurvey
 from edge.core.config import Settings
 from edge.core.pose import Pose
-from edge.mapping.database import NAME
 from edge.mapping.edits import Edit, combined
 from edge.mapping.survey import Survey
+from edge.mapping.survey_file import NAME
 from edge.outputs.results import write_results
 from edge.outputs.run_info import run_info
 from edge.pipeline import Pipeline
@@ -75,15 +75,14 @@ def test_when_segments_join_confirmed_outranks_rejected_and_every_label_is_kept(
     pipeline, frames = Pipeline(backend, Settings()), [ping.frame for ping in PAST_TIRES][:10]
     (out / NAME).unlink()
     survey = Survey(out / NAME, 0.5)
-    survey.file.begin_run(run_info(pipeline, "test", {}, []))
+    survey.file.put_run(run_info(pipeline, "test", {}, []), ended=False)
     for stretch in (0, 1):
         pipeline.break_track(stretch)
         for frame in frames:
             perception = pipeline.perceive(frame)
-            survey.add(perception.placed, perception.result.proposals)
-    twins = [
-        each for each in survey.changed_contacts() + survey.contact_store.listed() if abs(each.x - 3.2) < 0.25
-    ]
+            survey.add(perception.tracked, perception.result.proposals)
+    survey.store_changes()
+    twins = [each for each in survey.file.contacts() if abs(each.x - 3.2) < 0.25]
     older, newer = sorted({each.id: each.segment for each in twins}.items())
     assert (older[1], newer[1]) == (0, 1)
     survey.obey(EditContact(contact=newer[0], verdict="confirmed", label="<b>tyre"))

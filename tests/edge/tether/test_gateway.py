@@ -35,8 +35,8 @@ from edge.client import (
     Tile,
 )
 from edge.messages.messages import SUBSCRIBABLE, encode
+from edge.stream.frames import frame_message
 from edge.stream.keys import make_keys, read_key
-from edge.stream.sender import frame_message
 from edge.stream.sockets import bound, connect, publisher
 from edge.util.errors import UserError
 from tests.helpers import ROOT, in_state, refusal, succeeds, until

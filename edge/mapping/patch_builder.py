@@ -1,0 +1,68 @@
+"""Painting frames into a patch."""
+
+from functools import cached_property
+
+import numpy as np
+
+from edge.core.frame import Frame
+from edge.core.pose import Pose
+from edge.core.raster import Grid
+from edge.kernels.paint import develop, paint
+from edge.mapping.lighting import SEABED_LEVEL, Lighting
+from edge.mapping.patch import Patch, PatchImage
+from edge.stages.fan import FAN_SHAPE, seabed_table, thinned
+
+_MARGIN = 0.3  # how far the view may move within a patch, as a share of the far range
+_MOST_ZOOM = 1.25
+
+
+class PatchBuilder:
+    """Paints frames into a new patch, on a canvas with room for the sonar to move. Poses are the patch's."""
+
+    def __init__(self, number: int, segment: int, pose: Pose, first: Frame) -> None:
+        scale, far, outline = _metres_per_px(first), first.geometry.range_end, footprint(first)
+        margin = min(_MARGIN * far, scale * FAN_SHAPE[0] / 2)  # a short window far off has small pixels
+        top, left = (outline.max(axis=0) + margin).tolist()
+        shape = np.ceil((np.ptp(outline, axis=0) + 2 * margin) / scale).astype(int)
+        self._grid, self._canvas = Grid(top, left, scale), np.zeros((2, *shape), np.float32)
+        self._low, self._high = shape, np.zeros(2, int)  # the part of the canvas that has been painted
+        self.patch = Patch(number, segment, pose, far, self._grid)
+
+    def holds(self, frame: Frame, pose: Pose) -> bool:
+        low, high = self._bounds(frame, pose)
+        in_scale = 1 / _MOST_ZOOM < _metres_per_px(frame) / self._grid.metres_per_px < _MOST_ZOOM
+        return in_scale and low.min() >= 0 and bool(np.all(high <= self._canvas.shape[1:]))
+
+    def paint(self, frame: Frame, pose: Pose, lighting: Lighting, travel: float) -> None:
+        """`travel` is since the last frame."""
+        low, high = self._bounds(frame, pose)
+        bounds = np.concatenate([low.clip(0), np.minimum(high, self._canvas.shape[1:])])
+        frame = thinned(frame, FAN_SHAPE[0])
+        to_sonar = pose.inverse().matrix() @ self._grid.matrix / frame.geometry.range_step
+        paint(
+            self._canvas, to_sonar, seabed_table(frame).polar, *lighting(frame, travel), (*bounds.tolist(),)
+        )
+        self._low, self._high = np.minimum(self._low, bounds[:2]), np.maximum(self._high, bounds[2:])
+        self.patch.grid = Grid(*self._grid.corner(*self._low.tolist()), self._grid.metres_per_px)
+        self.patch.rows, self.patch.columns = (self._high - self._low).tolist()
+        vars(self).pop("image", None)
+
+    @cached_property
+    def image(self) -> PatchImage:
+        (top, left), shape = self._low.tolist(), self._high - self._low
+        image = PatchImage(np.empty(shape, np.uint8), np.empty(shape, np.uint8))
+        develop(self._canvas, top, left, SEABED_LEVEL, *image)
+        return image
+
+    def _bounds(self, frame: Frame, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """The first and end (row, column) of a box around the frame's footprint."""
+        outline = (self._grid.corner(0, 0) - pose.apply(footprint(frame))) / self._grid.metres_per_px
+        return np.floor(outline.min(axis=0)).astype(int) - 1, np.ceil(outline.max(axis=0)).astype(int) + 1
+
+
+def footprint(frame: Frame) -> np.ndarray:
+    return seabed_table(frame).outline * frame.geometry.range_step
+
+
+def _metres_per_px(frame: Frame) -> float:
+    return seabed_table(frame).steps_per_px * frame.geometry.range_step

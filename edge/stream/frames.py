@@ -1,0 +1,26 @@
+"""The one place where a frame becomes a message, and a message a frame."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from edge.aris.frames import with_gaps_and_navigation
+from edge.core.frame import Frame
+from edge.messages.messages import SonarFrame
+from edge.sources import BEAM_COUNTS
+
+
+def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: str) -> SonarFrame:
+    values: dict[str, Any] = vars(frame) | {"samples": frame.samples.tobytes()}
+    return SonarFrame(stream=stream, sequence=sequence, due=due, origin=origin, **values)
+
+
+def frame_of(message: SonarFrame) -> Frame:
+    """An ARIS header's gaps and navigation win. Raises ValueError for beams that no source has."""
+    if (beams := message.geometry.shape[1]) not in BEAM_COUNTS:
+        raise ValueError(f"{beams} beams is not one of {BEAM_COUNTS}")
+    values = {field.name: getattr(message, field.name) for field in fields(Frame)}
+    # A copy, since numba would compile each kernel again for an array that is read-only.
+    values["samples"] = np.frombuffer(message.samples, np.uint8).reshape(message.geometry.shape).copy()
+    return with_gaps_and_navigation(Frame(**values))
