@@ -19,7 +19,7 @@ from edge.messages.messages import (
 from edge.stream.clock import VehicleClock
 from edge.stream.keys import Key
 from edge.stream.sockets import connect
-from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Item, Packet, Receipt, Upward
+from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Packet, PacketItem, Receipt, Upward
 
 _SILENCE, _FIRST_SILENCE = 2.0, 5.0  # seconds. A slow link needs a while for the handshake.
 _MOST_LAG = 3.0  # seconds by which a packet may be late. Hanging up is the only way to empty TCP's buffers.
@@ -79,7 +79,7 @@ class GatewayConnection:
             if len(self._bulk) > MAX_MESSAGE_BYTES:
                 raise ValueError(f"a message is over {MAX_MESSAGE_BYTES} bytes")
             if len(self._bulk) == packet.size:
-                items = [*items, msgspec.msgpack.decode(self._bulk, type=Item)]
+                items = [*items, msgspec.msgpack.decode(self._bulk, type=PacketItem)]
         messages = [self._opened(item) for item in items if item.topic.encode() in RESULT_TOPICS]
         if max(lag, idle) > _MOST_LAG:  # the first packet of a connection shows no lag
             self._redial()
@@ -92,7 +92,7 @@ class GatewayConnection:
             self._awaited.remove(message.number)
         return is_awaited
 
-    def _opened(self, item: Item) -> Result:
+    def _opened(self, item: PacketItem) -> Result:
         message = decode([item.topic.encode(), item.body], RESULT_TOPICS)
         assert isinstance(message, Result)
         if message.run != self._run and not isinstance(message, Acknowledgement | SonarReport):

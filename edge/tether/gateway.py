@@ -23,7 +23,7 @@ from edge.messages.messages import (
     encode,
 )
 from edge.stream.sockets import connect
-from edge.tether.packets import VERSION, Hello, Item, Receipt, upward
+from edge.tether.packets import VERSION, Hello, PacketItem, Receipt, upward
 from edge.tether.session import Session
 from edge.tether.sonar_listener import SonarListener
 from edge.tether.survey_reader import SurveyReader
@@ -49,7 +49,7 @@ class Gateway:
         self._topics: set[bytes] = set()
         self._status: Status | None = None
         self._survey: SurveyReader | None = None
-        self._answers: dict[tuple[bytes, int], Item] = {}  # by client and number, for one that connects anew
+        self._answers: dict[tuple[bytes, int], PacketItem] = {}  # by client and number, to send again
         self._next_look = self._next_report = 0.0
         self._run_heard, self._reporting = time.monotonic(), False
 
@@ -125,7 +125,7 @@ class Gateway:
         if isinstance(message, Proposals):  # a thin link has no room for timings
             parts = encode(replace(message, stages_ms={}))
         for session in self._sessions.values():
-            session.offer(Item(parts[0].decode(), 0, parts[1]))
+            session.offer(PacketItem(parts[0].decode(), 0, parts[1]))
 
     def _attach(self, status: Status) -> None:
         if self._survey:
@@ -142,7 +142,7 @@ class Gateway:
         if sonar or self._reporting:
             report = SonarReport(run=self._status.run if self._status else "", sonar=sonar)
             for session in self._sessions.values():
-                session.offer(Item("sonar", 0, msgspec.msgpack.encode(report)))
+                session.offer(PacketItem("sonar", 0, msgspec.msgpack.encode(report)))
         self._reporting = sonar is not None
 
     @property
@@ -168,11 +168,11 @@ class Gateway:
             with suppress(UserError):
                 connect(control_socket, f"ipc://{path}", None)
 
-    def _changes(self, topic: str, after: int, most: int) -> list[Item]:
+    def _changes(self, topic: str, after: int, most: int) -> list[PacketItem]:
         if not (self._survey and self._status):
             return []
         found = self._survey.changes(topic, after, most, self._status.stamp)
-        return [Item(topic, revision, msgspec.msgpack.encode(message)) for revision, message in found]
+        return [PacketItem(topic, revision, msgspec.msgpack.encode(message)) for revision, message in found]
 
     def _from_client(self, parts: list[bytes]) -> None:
         name, session = parts[0], self._sessions.get(parts[0])
@@ -197,7 +197,7 @@ class Gateway:
         self._sessions[name] = session = Session(hello, hello.client.encode() or name, self._changes)
         if self._status:
             session.follow(self._status.run)
-            session.offer(Item("status", 0, msgspec.msgpack.encode(self._status)))
+            session.offer(PacketItem("status", 0, msgspec.msgpack.encode(self._status)))
         for answer in filter(None, (self._answers.get((session.client, each)) for each in hello.awaited)):
             session.offer(answer)
 
@@ -215,7 +215,7 @@ class Gateway:
 
     def _from_control_socket(self, parts: list[bytes]) -> None:
         client, number = parts[0], msgspec.msgpack.decode(parts[-1], type=Acknowledgement).number
-        self._answers[client, number] = answer = Item("acknowledgement", 0, parts[-1])
+        self._answers[client, number] = answer = PacketItem("acknowledgement", 0, parts[-1])
         if len(self._answers) > _KEPT_ANSWERS:
             del self._answers[next(iter(self._answers))]
         for session in self._sessions.values():

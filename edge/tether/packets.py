@@ -29,7 +29,7 @@ class Receipt(msgspec.Struct, frozen=True, tag="receipt"):
     packets: Number  # so far on this connection
 
 
-class Item(msgspec.Struct, frozen=True, array_like=True):
+class PacketItem(msgspec.Struct, frozen=True, array_like=True):
     topic: str
     revision: int  # 0 for what is not part of the map
     body: bytes
@@ -42,7 +42,7 @@ class Packet(msgspec.Struct, frozen=True, kw_only=True):
     steady: float  # the vehicle's clocks as it left
     unix: float
     trip: float  # half the quickest round trip
-    items: list[Item] = []
+    items: list[PacketItem] = []
     piece: bytes = b""  # of one large item, which urgent ones may overtake
     offset: int = 0  # of the piece in that. 0 starts a new one.
     size: int = 0

@@ -10,9 +10,9 @@ import msgspec
 
 from edge.messages.messages import TOPICS, Delivery
 from edge.tether.congestion import CongestionWindow
-from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Item, Packet
+from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Packet, PacketItem
 
-Changes = Callable[[str, int, int], list[Item]]  # of a topic, after a revision, at most so many
+Changes = Callable[[str, int, int], list[PacketItem]]  # of a topic, after a revision, at most so many
 
 _IDLE = 0.5  # seconds without a packet, after which an empty one shows that the link is alive
 _STALE = 0.25  # seconds, after which a frame's proposals give way to newer ones
@@ -27,10 +27,10 @@ class Session:
         self.window, self.heard = CongestionWindow(), time.monotonic()
         self._run, self._revisions, self._changes = hello.run, dict(hello.revisions), changes
         self._compressor = zlib.compressobj(3)
-        self._urgent: dict[str, Item] = {}
-        self._answers: deque[Item] = deque(maxlen=MOST_AWAITED)
-        self._frames: deque[tuple[float, Item]] = deque(maxlen=_BACKLOG)
-        self._pictures: dict[str, Item] = {}
+        self._urgent: dict[str, PacketItem] = {}
+        self._answers: deque[PacketItem] = deque(maxlen=MOST_AWAITED)
+        self._frames: deque[tuple[float, PacketItem]] = deque(maxlen=_BACKLOG)
+        self._pictures: dict[str, PacketItem] = {}
         self._behind: set[str] = set()  # topics of the map that may have changed
         self._bulk, self._offset = b"", 0
         self._picture_debt = self._spoke = self._framed = 0.0
@@ -42,7 +42,7 @@ class Session:
             self._frames.clear()
         self._behind = {*self.topics, *["chips"] * ("contacts" in self.topics)}
 
-    def offer(self, item: Item) -> None:
+    def offer(self, item: PacketItem) -> None:
         delivery = TOPICS[item.topic.encode()].delivery
         if delivery is Delivery.ANSWER:
             self._answers.append(item)
@@ -95,7 +95,7 @@ class Session:
             self._spoke = now
             yield packed
 
-    def _urgent_items(self, most_frames: int, most_contacts: int) -> list[Item]:
+    def _urgent_items(self, most_frames: int, most_contacts: int) -> list[PacketItem]:
         # If the oldest has had to wait, the link cannot carry them all, and only the newest matters.
         if self._frames and time.monotonic() - self._frames[0][0] > _STALE:
             most_frames = 1
@@ -118,7 +118,7 @@ class Session:
         self._picture_debt = len(picture.body) * (1 - _PICTURE_SHARE)
         return msgspec.msgpack.encode(picture)
 
-    def _map_items(self, topic: str, most: int) -> list[Item]:
+    def _map_items(self, topic: str, most: int) -> list[PacketItem]:
         """The oldest change first. A tile in view keeps changing, and so waits until the rest are done."""
         items = self._changes(topic, self._revisions.get(topic, 0), most) if topic in self._behind else []
         if items:

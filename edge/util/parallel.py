@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from itertools import cycle
 from typing import TypeVar
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _AHEAD = 4  # items for each worker, so that none runs dry while the caller is slow
 
 
-def ordered_map(workers: Sequence[Callable[[Item], Outcome]], items: Iterable[Item]) -> Iterator[Outcome]:
+def ordered_map(workers: Sequence[Callable[[_Item], _Result]], items: Iterable[_Item]) -> Iterator[_Result]:
     """Each worker has a thread of its own."""
-    waiting: deque[Future[Outcome]] = deque()
+    waiting: deque[Future[_Result]] = deque()
     with ExitStack() as stack:
         turns = cycle([(stack.enter_context(ThreadPoolExecutor(1)), worker) for worker in workers])
         for item, (thread, worker) in zip(items, turns, strict=False):

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from edge.sources.source import Source
 
 _log = logging.getLogger(__name__)
-Item = TypeVar("Item")
+_Item = TypeVar("_Item")
 _LOG_PERIOD = 5.0
 _LIVE_PERIOD = 0.25
 
 
-def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+def with_progress(items: Iterable[_Item], total: int, label: str) -> Iterator[_Item]:
     """A bar on a terminal. In a log or a pipe, a line now and then."""
     console = _console(stderr=True)
     if console.is_terminal:
