@@ -2,6 +2,7 @@
 
 const list = document.getElementById("contacts"), template = document.getElementById("card");
 
+/** Keeps a card for each contact, on which the operator gives a label and a verdict. */
 export class Contacts {
   all = new Map();
   #cards = new Map();

@@ -20,9 +20,9 @@ export function drawFan(state) {
   const at = (x, y) => [width / 2 - y * scale, height / 2 + ((view.far + near) / 2 - x) * scale];
   const polar = (range, bearing) => at(range * Math.cos(bearing), range * Math.sin(bearing));
   if (picture) {
-    const { image, top, metres_per_px: pitch } = picture;
+    const { image, top, metres_per_px: metresPerPx } = picture;
     pen.globalAlpha = age < OLD_PICTURE ? 1 : 0.55;
-    pen.drawImage(image, ...at(top, (image.width / 2) * pitch), image.width * pitch * scale, image.height * pitch * scale);
+    pen.drawImage(image, ...at(top, (image.width / 2) * metresPerPx), image.width * metresPerPx * scale, image.height * metresPerPx * scale);
     pen.globalAlpha = 1;
     tint(pen, width, height);
   }

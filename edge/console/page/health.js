@@ -11,7 +11,7 @@ export function soundAlarm(text) {
   document.title = `${text ? "STALE: " : ""}aris-edge console`;
 }
 
-/** Returns whether the latest frame is fresh. */
+/** Shows the vehicle's figures and warnings, and returns whether the latest frame is fresh. */
 export function showHealth(state) {
   const alarm = state.live ? alarmFor(state) : "", { status, sonar, ages, result } = state;
   soundAlarm(alarm);

@@ -3,7 +3,7 @@
 import { Contacts } from "./contacts.js";
 import { drawFan } from "./fan.js";
 import { showHealth, soundAlarm } from "./health.js";
-import { Chart } from "./map.js";
+import { MapView } from "./map.js";
 import { sonarForm } from "./sonar.js";
 
 const $ = (id) => document.getElementById(id);
@@ -11,10 +11,10 @@ const PERIOD_MS = 50, PATIENCE_MS = 2000, SETTLING_MS = 1500;
 let run = "", revision = 0, hiding, settling = 0;
 
 const contacts = new Contacts(
-  (contact) => chart.goTo(contact),
+  (contact) => mapView.goTo(contact),
   (contact, edit) => order({ control: "edit_contact", contact, ...edit }, `Contact ${contact} changed`),
 );
-const chart = new Chart(
+const mapView = new MapView(
   contacts.all,
   (segment, x, y) => order({ control: "add_contact", segment, x, y }, "Contact added"),
   (id) => contacts.choose(id),
@@ -27,7 +27,7 @@ async function post(body) {
   return fetch("order", request).then((response) => response.json()).catch(() => ({ refusal: "the console has stopped" }));
 }
 
-/** Returns whether the vehicle obeyed. */
+/** Sends a control, shows the answer, and returns whether the vehicle obeyed. */
 async function order(control, done) {
   const say = (text, refused) => Object.assign($("answer"), { textContent: text, hidden: false, className: refused ? "refused" : "" });
   clearTimeout(hiding);
@@ -61,7 +61,7 @@ for (const button of $("views").children) button.onclick = () => post({ view: bu
 function show(state) {
   if (state.run !== run || state.revision < revision) {
     contacts.clear();
-    chart.clear();
+    mapView.clear();
   }
   ({ run, revision } = state);
   document.body.classList.toggle("finished", !state.live);
@@ -74,7 +74,7 @@ function show(state) {
   showSonar(state.sonar);
   const fresh = showHealth(state);
   contacts.update(state.contacts);
-  chart.update(state, fresh);
+  mapView.update(state, fresh);
   if (state.live) drawFan(state);
 }
 

@@ -6,7 +6,8 @@ import { LEVELS, TILE, Tiles } from "./tiles.js";
 const $ = (id) => document.getElementById(id);
 const canvas = $("map"), LEAST_SCALE = 0.02, MOST_SCALE = 4000;
 
-export class Chart {
+/** Draws one segment's map, and handles panning, zooming, the ruler and adding contacts. */
+export class MapView {
   #centre = [0, 0];
   #scale = 80; // pixels a metre
   #segment = null;
@@ -147,7 +148,7 @@ export class Chart {
       const length = Math.hypot(footprint[2][0] - this.here.x, footprint[2][1] - this.here.y);
       if (Math.abs(length / (this.framed ?? 1e9) - 1) > 0.2) this.#scale = Math.min(width, height) / (1.9 * (this.framed = length));
     } else if ((this.#mode === "fit" || (this.#mode === "follow" && !this.framed)) && mosaic) {
-      const places = [...mosaic.places.values()], side = TILE * mosaic.pitch;
+      const places = [...mosaic.places.values()], side = TILE * mosaic.metresPerPx;
       const ends = [0, 1].map((axis) => [Math.min, Math.max].map((pick) => places.reduce((end, each) => pick(end, each[axis]), places[0][axis])));
       this.#centre = ends.map(([first, last]) => (-(first + last + 1) / 2) * side);
       this.#scale = Math.min(...[height, width].map((room, axis) => room / ((ends[axis][1] - ends[axis][0] + 1) * side)));
@@ -161,7 +162,7 @@ export class Chart {
     for (const name of ["follow", "fit", "ruler", "add"]) $(name).ariaPressed = name === this.#mode || name === this.#tool;
     if (!width || !height) return;
     this.#aim(mosaic, footprint, width, height);
-    if (mosaic) this.#drawTiles(pen, mosaic.pitch, width, height);
+    if (mosaic) this.#drawTiles(pen, mosaic.metresPerPx, width, height);
     pen.lineWidth = 1.5;
     const parts = [...this.track.values()].filter((part) => part.segment === this.#segment).sort((a, b) => a.part - b.part);
     const stretches = [];
@@ -192,9 +193,9 @@ export class Chart {
     label(pen, `${bar} m`, 22, height - 22, INK);
   }
 
-  #drawTiles(pen, pitch, width, height) {
-    const level = Math.min(Math.max(Math.floor(Math.log2(1.4 / (pitch * this.#scale * devicePixelRatio))), 0), LEVELS - 1);
-    const side = TILE * pitch * 2 ** level, corner = (row, column) => this.#at([-row * side, -column * side]).map(Math.round);
+  #drawTiles(pen, metresPerPx, width, height) {
+    const level = Math.min(Math.max(Math.floor(Math.log2(1.4 / (metresPerPx * this.#scale * devicePixelRatio))), 0), LEVELS - 1);
+    const side = TILE * metresPerPx * 2 ** level, corner = (row, column) => this.#at([-row * side, -column * side]).map(Math.round);
     const [top, left] = this.#place({ offsetX: 0, offsetY: 0 }).map((part) => Math.floor(-part / side));
     for (let row = top; corner(row, 0)[1] < height && row < top + 200; row++) {
       for (let column = left; corner(0, column)[0] < width && column < left + 200; column++) {

@@ -2,7 +2,7 @@
 
 const form = document.getElementById("sonar-form"), hold = document.getElementById("hold");
 
-/** Returns the function that shows the sonar's status. */
+/** Sets up the sonar's form, and returns the function that shows its status there. */
 export function sonarForm(order) {
   const { near, far, gain, frequency } = form.elements;
   let editing = false, released = false;

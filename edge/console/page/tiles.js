@@ -5,8 +5,9 @@ import { fetchImage } from "./canvas.js";
 export const TILE = 256, LEVELS = 8;
 const MOST_CACHED = 400, MOST_LOADING = 4;
 
+/** Fetches and caches the tiles that the map draws. */
 export class Tiles {
-  segments = new Map(); // each with its pitch, and the row and column of its tiles
+  segments = new Map(); // each with its metres a pixel, and the row and column of its tiles
   #versions = new Map();
   #cache = new Map();
   #loading = new Set();
@@ -16,12 +17,12 @@ export class Tiles {
     this.onLoad = onLoad;
   }
 
-  /** A tile has changed. Without a pitch, it has gone. */
-  note(segment, row, column, pitch) {
+  /** A tile has changed. Without a scale, it has gone. */
+  note(segment, row, column, metresPerPx) {
     const own = this.segments.get(segment) ?? { places: new Map() };
-    if (pitch) own.places.set(`${row}/${column}`, [row, column]);
+    if (metresPerPx) own.places.set(`${row}/${column}`, [row, column]);
     else own.places.delete(`${row}/${column}`);
-    if (pitch) own.pitch = pitch;
+    if (metresPerPx) own.metresPerPx = metresPerPx;
     if (own.places.size) this.segments.set(segment, own);
     else this.segments.delete(segment);
     for (let level = 0; level < LEVELS; level++) {
