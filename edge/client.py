@@ -123,11 +123,9 @@ class Client:
     def command(self, control: Control, timeout: float = 5.0) -> Acknowledgement:
         """Send a control, and wait for the answer. After a TimeoutError it may yet have been obeyed."""
         deadline, number = time.monotonic() + timeout, None
-        needs_run = isinstance(self._source, GatewayConnection) and not isinstance(
-            control, SetSonar
-        )  # its id, that is
+        needs_run_id = isinstance(self._source, GatewayConnection) and not isinstance(control, SetSonar)
         while time.monotonic() < deadline:
-            if number is None and (self.map.run or not needs_run):
+            if number is None and (self.map.run or not needs_run_id):
                 number = self.send(control)
             self._take_in(deadline)
             for message in self._waiting:

@@ -56,7 +56,7 @@ def main(options: Namespace) -> None:
         show_table("Building", {name: value for name, value in setup.items() if value})
         for model in models:
             record = validate(backend, model, samples, settings)
-            rows = {precision.upper(): str(outcome) for precision, outcome in record.outcomes.items()}
+            rows = {precision.upper(): str(result) for precision, result in record.outcomes.items()}
             if kept := record.fastest():
                 rows["Kept"] = kept.upper()
             else:

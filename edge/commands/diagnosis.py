@@ -146,7 +146,7 @@ def _engines(backend: Backend, settings: Settings) -> Iterator[Finding]:
         subject = role.name.capitalize()
         try:
             model, stage = role.model(settings), ready_stage(backend, role, settings)
-            verdict = CHECKS[role](model, samples.items, settings).judge(stage)
+            result = CHECKS[role](model, samples.items, settings).judge(stage)
         except UserError as error:
             fix = (
                 f"mend `model` or `precision` under [{role.section}], or export and calibrate the model again"
@@ -154,9 +154,9 @@ def _engines(backend: Backend, settings: Settings) -> Iterator[Finding]:
             yield Finding(subject, str(error), fix)
             continue
         record = stored_record(backend, model)
-        state = f"{stage.model}, on {samples}: {verdict.finding}"
+        state = f"{stage.model}, on {samples}: {result.finding}"
         if record and record.power_mode != hardware.power_mode():
             state += f". It was timed in power mode {record.power_mode}: `aris-edge build` times it again"
         yield Finding(
-            subject, state, None if verdict.passed else "run `aris-edge build`, which keeps one that passes"
+            subject, state, None if result.passed else "run `aris-edge build`, which keeps one that passes"
         )

@@ -17,13 +17,13 @@ class OnnxGraph:
     """Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed."""
 
     def __init__(self, model: onnx.ModelProto | None = None) -> None:
-        self._frame = helper.make_model(
+        self._shell = helper.make_model(
             helper.make_graph([], "aris-edge", [], []), opset_imports=[helper.make_opsetid("", OPSET)]
         )
         if model:
-            self._frame.CopyFrom(model)
-        self._frame.ir_version, self._frame.producer_name = _IR_VERSION, "aris-edge"
-        graph = self._frame.graph
+            self._shell.CopyFrom(model)
+        self._shell.ir_version, self._shell.producer_name = _IR_VERSION, "aris-edge"
+        graph = self._shell.graph
         self.weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
         self.inputs = [value for value in graph.input if value.name not in self.weights]
         self.outputs = list(graph.output)
@@ -106,15 +106,15 @@ class OnnxGraph:
         weights = [
             numpy_helper.from_array(value, name) for name, value in self.weights.items() if name in read
         ]
-        frame = self._frame
+        shell = self._shell
         model = helper.make_model(
-            helper.make_graph(nodes, frame.graph.name, self.inputs, self.outputs, weights),
-            opset_imports=frame.opset_import,
-            functions=frame.functions,
-            ir_version=frame.ir_version,
-            producer_name=frame.producer_name,
+            helper.make_graph(nodes, shell.graph.name, self.inputs, self.outputs, weights),
+            opset_imports=shell.opset_import,
+            functions=shell.functions,
+            ir_version=shell.ir_version,
+            producer_name=shell.producer_name,
         )
-        model.metadata_props.extend(frame.metadata_props)
+        model.metadata_props.extend(shell.metadata_props)
         # Exporters note stack traces, with the paths of the machine that ran them.
         for part in (*model.graph.node, *model.graph.input, *model.graph.output):
             part.ClearField("metadata_props")

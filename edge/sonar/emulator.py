@@ -42,7 +42,7 @@ class EmulatedSonar:
 
 
 class Emulator:
-    due: float  # when the frame that the film is asked for should leave, on the monotonic clock
+    due: float  # when the frame that the scene is asked for should leave, on the monotonic clock
     _next_frame: float
 
     def __init__(self, sonar: EmulatedSonar, scene: Scene) -> None:
@@ -78,8 +78,8 @@ class Emulator:
                 if frame := self._scene(self._settings):
                     self._send_frame(frame)
             wait = min(self._next_frame - time.monotonic() if streaming else 1, 0.1)
-            lines = [self._listener, *filter(None, [self._controller])]
-            for ready in select.select(lines, [], [], max(wait, 0))[0]:
+            sockets = [self._listener, *filter(None, [self._controller])]
+            for ready in select.select(sockets, [], [], max(wait, 0))[0]:
                 self._accept() if ready is self._listener else self._read()
 
     def close(self) -> None:
@@ -138,12 +138,12 @@ class Emulator:
                 said.receiver.port % 65536,
             )
         elif said.type == COMMANDS["acoustics"][0]:
-            wanted, verdict = said.acoustics, "InvalidSettings"
+            wanted, cookie_field = said.acoustics, "InvalidSettings"
             if self._is_valid(wanted):
                 self._settings = self._constrained(wanted)
-                verdict = "AppliedSettings" if self._settings == wanted else "ConstrainedSettings"
+                cookie_field = "AppliedSettings" if self._settings == wanted else "ConstrainedSettings"
                 self._next_frame = self._next_frame or time.monotonic()
-            self._cookies[verdict] = wanted.cookie
+            self._cookies[cookie_field] = wanted.cookie
 
     def _is_valid(self, wanted: Any) -> bool:
         model = acoustics.MODELS[self._sonar.model]

@@ -44,23 +44,21 @@ def comparable(ours: Frame, theirs: Frame) -> bool:
 
 def register(
     reference: TexturedFrame,
-    view: TexturedFrame,
+    current: TexturedFrame,
     predicted: Pose,
     matcher: Matcher | None,
     regaining: bool = False,
 ) -> Match | None:
     """With a `matcher`, it looks far from `predicted` too. `regaining` says that the track has been lost."""
-    if not comparable(reference.frame, view.frame):
+    if not comparable(reference.frame, current.frame):
         return None
     guess = reference.pose.inverse() @ predicted
-    if not reference.in_scale(view):  # the range has changed, so both are cut to what they share
-        window = _shared_window(reference.frame, view.frame)
-        reference, view = (_cut(each.frame, *window) for each in (reference, view))
-    textures, far, at_rest = (
-        (reference.texture, view.texture),
-        view.texture[0].top,
-        max(map(abs, guess)) < 1e-9,
-    )
+    if not reference.in_scale(current):  # the range has changed, so both are cut to what they share
+        window = _shared_window(reference.frame, current.frame)
+        reference, current = (_cut(each.frame, *window) for each in (reference, current))
+    textures = reference.texture, current.texture
+    far = current.texture[0].top
+    at_rest = max(map(abs, guess)) < 1e-9
 
     def believable(match: Match) -> bool:
         surprise = guess.inverse() @ match.motion
@@ -82,7 +80,7 @@ def register(
             return rest
     elif believable(match):
         return match
-    if matcher and believable(match := wide_search(reference, view, matcher)):
+    if matcher and believable(match := wide_search(reference, current, matcher)):
         return match if not rest or _has_moved(textures, match, rest) else None
     return None
 
@@ -94,11 +92,11 @@ def _has_moved(textures: tuple[Texture, Texture], match: Match, rest: Match) -> 
     return ground_correlation(*textures, match.motion) > ground_correlation(*textures, Pose()) + _GROUND_GAIN
 
 
-def wide_search(reference: TexturedFrame, view: TexturedFrame, matcher: Matcher) -> Match:
+def wide_search(reference: TexturedFrame, current: TexturedFrame, matcher: Matcher) -> Match:
     """The best alignment that is found with no guess. Correlation is quicker, and the matcher surer."""
-    match = search(reference.texture, view.texture)
-    if match.correlation < _SURE_CORRELATION and (motion := matcher(reference.frame, view.frame)):
-        return max(match, refine(reference.texture, view.texture, motion), key=lambda each: each.evidence)
+    match = search(reference.texture, current.texture)
+    if match.correlation < _SURE_CORRELATION and (motion := matcher(reference.frame, current.frame)):
+        return max(match, refine(reference.texture, current.texture, motion), key=lambda each: each.evidence)
     return match
 
 

@@ -33,7 +33,7 @@ from edge.util.stopping import Stop
 
 MAX_CLIENTS = 32
 _POLL_MS, _MAP_PERIOD = 50, 0.1
-_DESK_PATIENCE_MS = 20
+_CONTROL_PATIENCE_MS = 20
 _GONE = 8.0  # seconds of silence from a client
 _KEPT_ANSWERS = 1024
 _RUN_SILENT, _REPORT_PERIOD = 1.5, 0.5  # seconds
@@ -64,8 +64,8 @@ class Gateway:
                         "; ".join(filter(None, [f"{len(self._sessions)} clients", self._fault]))
                     )
         finally:
-            for control_socket in self._control_sockets.values():
-                control_socket.close(0)
+            for socket in self._control_sockets.values():
+                socket.close(0)
             if self._survey:
                 self._survey.close()
 
@@ -75,7 +75,7 @@ class Gateway:
 
     def _turn(self) -> None:
         self._subscribe()
-        self._call_control_sockets()
+        self._connect_control_sockets()
         readers = {
             self._results: self._from_run,
             self._sonar.socket: self._sonar.hear,
@@ -146,27 +146,24 @@ class Gateway:
         self._reporting = sonar is not None
 
     @property
-    def _control_socket_of_run(self) -> str | None:
+    def _run_control_path(self) -> str | None:
         return self._status.control_socket if self._status and self._status.state != "stopped" else None
 
     @property
-    def _control_socket_of_sonar(self) -> str | None:
+    def _sonar_control_path(self) -> str | None:
         sonar = self._sonar.status or (self._status.sonar if self._status else None)
         return sonar.control_socket if sonar else None
 
-    def _call_control_sockets(self) -> None:
-        paths = {
-            path
-            for path in (self._status.control_socket if self._status else None, self._control_socket_of_sonar)
-            if path
-        }
+    def _connect_control_sockets(self) -> None:
+        run_path = self._status.control_socket if self._status else None
+        paths = {path for path in (run_path, self._sonar_control_path) if path}
         for path in self._control_sockets.keys() - paths:
             self._control_sockets.pop(path).close(0)
         for path in paths - self._control_sockets.keys():
-            self._control_sockets[path] = control_socket = self._results.context.socket(zmq.DEALER)
-            control_socket.immediate = True  # a request must not wait for a program that is not there
+            self._control_sockets[path] = socket = self._results.context.socket(zmq.DEALER)
+            socket.immediate = True  # a request must not wait for a program that is not there
             with suppress(UserError):
-                connect(control_socket, f"ipc://{path}", None)
+                connect(socket, f"ipc://{path}", None)
 
     def _changes(self, topic: str, after: int, most: int) -> list[PacketItem]:
         if not (self._survey and self._status):
@@ -204,11 +201,11 @@ class Gateway:
     def _pass_on(self, client: bytes, request: Request) -> str | None:
         if not self._obeys:
             return "beyond loopback, controls need a key"
-        path, program = self._control_socket_of_run, "`run`"
-        if isinstance(request.control, SetSonar) and (self._control_socket_of_sonar or not path):
-            path, program = self._control_socket_of_sonar, "`sonar`"
-        self._call_control_sockets()
-        if path is None or not self._control_sockets[path].poll(_DESK_PATIENCE_MS, zmq.POLLOUT):
+        path, program = self._run_control_path, "`run`"
+        if isinstance(request.control, SetSonar) and (self._sonar_control_path or not path):
+            path, program = self._sonar_control_path, "`sonar`"
+        self._connect_control_sockets()
+        if path is None or not self._control_sockets[path].poll(_CONTROL_PATIENCE_MS, zmq.POLLOUT):
             return f"{program} is not running on the vehicle"
         self._control_sockets[path].send_multipart([client, msgspec.msgpack.encode(request)])
         return None

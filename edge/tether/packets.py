@@ -18,9 +18,7 @@ class Hello(msgspec.Struct, frozen=True, tag="hello"):
     version: int
     topics: Annotated[list[TopicName], Meta(max_length=32)]
     run: Annotated[str, Meta(max_length=64)] = ""  # of which it has some of the map already
-    revisions: Annotated[
-        dict[TopicName, Number], Meta(max_length=32)
-    ] = {}  # the latest that it has, by topic
+    revisions: Annotated[dict[TopicName, Number], Meta(max_length=32)] = {}  # the latest that it has
     client: Annotated[str, Meta(max_length=64)] = ""  # an id that it keeps from one connection to the next
     awaited: Annotated[list[Number], Meta(max_length=MOST_AWAITED)] = []  # its requests that lack an answer
 

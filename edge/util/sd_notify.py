@@ -22,5 +22,5 @@ class SystemdNotifier:
 
     def _tell(self, words: str) -> None:
         if self._address:
-            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, suppress(OSError):
-                line.sendto(words.encode(), socket.MSG_DONTWAIT, self._address)
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
+                sender.sendto(words.encode(), socket.MSG_DONTWAIT, self._address)

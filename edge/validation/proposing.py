@@ -22,7 +22,7 @@ from edge.validation.samples import Sample
 
 MIN_AGREEMENT = 0.97
 _SAME_BOX, _SAME_SCORE = 0.7, 0.05
-_ALWAYS = 3  # of a frame's best boxes are compared even under the threshold, so that no trial is empty
+_ALWAYS = 3  # of a frame's best boxes are compared even under the threshold, so that no check is empty
 
 
 class _Output(NamedTuple):

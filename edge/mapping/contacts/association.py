@@ -20,10 +20,8 @@ MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
 _CLEARLY = 0.2
 _PATIENCE = 15  # frames without a sighting that end a visit
 GATE = 0.55  # how far apart two looks at an object may lie, as a share of its size
-_DRIFT, _MOST_DRIFT = (
-    0.012,
-    3.0,
-)  # the gate widens by this share of the travel between them, up to so many sizes
+# The gate widens by this share of the travel between them, up to so many sizes.
+_DRIFT, _MOST_DRIFT = 0.012, 3.0
 _RECENT_VISITS = 8  # of a contact, with which a new one is compared
 
 
@@ -68,7 +66,7 @@ class ContactAssociator:
             visit.add(frame, now, sighting, with_chip=visit.sightings >= MIN_SIGHTINGS - 1)
             sure = visit.sightings >= MIN_SIGHTINGS and visit.scores >= least_score * visit.sightings
             if sure or visit in self._entry_of:
-                self._link(visit)
+                self._associate(visit)
 
     def recall(self, contact: Contact, tracked: TrackedPose, step: int, far: float) -> None:
         """Take up a stored contact, so that seeing it again makes no new one."""
@@ -82,12 +80,12 @@ class ContactAssociator:
     def move(self, corrected: Corrected) -> None:
         """Follow corrected poses. Contacts that then lie together become one."""
         moved = [visit for visit in dict.fromkeys([*self._entry_of, *self._open]) if visit.move(corrected)]
-        linked = [visit for visit in moved if visit in self._entry_of]
-        for visit in linked:
+        associated = [visit for visit in moved if visit in self._entry_of]
+        for visit in associated:
             self._square_sides.setdefault(visit.segment, max(self._square_sides.values()))
             self._file(self._entry_of[visit])
-        for visit in linked:
-            self._link(visit)
+        for visit in associated:
+            self._associate(visit)
 
     def changes(self) -> list[Contact]:
         """Those that have changed since the last call."""
@@ -98,15 +96,14 @@ class ContactAssociator:
         number, travel, before = 0, 0.0, self._latest
         if before:
             number, travel = before.number + 1, before.travel
-            if (
-                before.tracked.segment == tracked.segment
-            ):  # turning on the spot sweeps seabed, and drifts, too
+            if before.tracked.segment == tracked.segment:
+                # Turning on the spot sweeps seabed, and drifts, too.
                 ahead = Pose(frame.geometry.range_end * 0.7)
                 travel += math.dist(in_map(before.tracked, ahead), in_map(tracked, ahead))
         self._latest = Moment(number, frame.time, tracked, step, travel)
         return self._latest
 
-    def _link(self, visit: Visit) -> None:
+    def _associate(self, visit: Visit) -> None:
         """Give the visit a contact. Its place improves as it goes on, so a new one may yet join an old."""
         own = self._entry_of.get(visit)
         if own is None or visit is own.visits[0]:
