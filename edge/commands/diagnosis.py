@@ -61,8 +61,9 @@ def _sonar_network(settings: SonarSettings) -> Finding:
     heard = [settings.address] if settings.address else _addresses_heard(settings)
     lacks = map(missing_address, heard) if heard else [missing_address(None)]
     if lack := next(filter(None, lacks), None):
-        fix = "run `sudo nmcli connection add type ethernet con-name aris ifname PORT ipv4.method link-local`"
-        return Finding("Sonar network", lack, f"{fix}, with the sonar's Ethernet port for PORT")
+        add = "sudo nmcli connection add type ethernet con-name aris ifname PORT ipv4.method link-local"
+        fix = f"run `{add} connection.autoconnect-priority 10`, with the sonar's Ethernet port for PORT"
+        return Finding("Sonar network", lack, fix)
     if heard:
         return Finding("Sonar network", f"no address is lacking for a sonar at {', '.join(heard)}")
     return Finding(
