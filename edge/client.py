@@ -66,7 +66,9 @@ __all__ = [
 
 
 class Client:
-    """Iterating yields the messages of the chosen topics without end, across restarts and cuts.
+    """A subscriber to the results of `run`, aboard or through a gateway.
+
+    Iterating yields the messages of the chosen topics without end, across restarts and cuts.
 
     With `gateway`, the endpoint is a gateway's. Messages then come at the link's pace, the whole map comes
     however late the client is, and controls can be sent. `key` is a file from `aris-edge keys`.

@@ -13,7 +13,10 @@ EVERY_PING = 0xFFFF
 
 
 class Gap(NamedTuple):
-    """These samples of one ping's beams. Ping p has every nth beam from beam p, where n is beams / 16."""
+    """A run of samples that one ping's beams lack.
+
+    Ping p has every nth beam from beam p, where n is beams / 16.
+    """
 
     first: int
     end: int
@@ -21,7 +24,7 @@ class Gap(NamedTuple):
 
 
 def with_gaps(header: bytes, missing: np.ndarray) -> bytes:
-    """`missing` is by sample and beam."""
+    """The header, with the gaps marked in its padding. `missing` is by sample and beam."""
     pings = missing.shape[1] // 16
     by_ping = missing.reshape(len(missing), 16, pings).any(axis=1).T
     ping, edges = np.nonzero(np.diff(by_ping, axis=1, prepend=False, append=False))
@@ -39,7 +42,10 @@ def gaps_of(header: bytes | None) -> list[Gap]:
 
 
 def filled(samples: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """From the beams to either side. A range that no beam has is copied from the nearest that one has."""
+    """The samples, with the missing ones filled in from the beams to either side.
+
+    A range that no beam has is copied from the nearest that one has.
+    """
     samples, beams = samples.copy(), np.arange(samples.shape[1])
     whole_rows = missing.all(axis=1)
     rows = np.flatnonzero(missing.any(axis=1) & ~whole_rows)

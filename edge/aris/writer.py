@@ -21,7 +21,7 @@ class RecordingWriter:
         self.frame_count = self._frame_bytes = 0
 
     def write(self, header: bytes, samples: np.ndarray) -> None:
-        """If it fails, the file keeps its whole frames and no part of this one."""
+        """Append a frame. If that fails, the file keeps its whole frames and no part of this one."""
         if self.frame_count == 0:
             self._file_header = with_fields(
                 self._file_header,

@@ -30,13 +30,15 @@ _REINSTALL = 'in a clone, with nvcc on the PATH, run `pip install ".[gpu]"`'
 
 
 class Finding(NamedTuple):
+    """The result of one of `doctor`'s checks."""
+
     subject: str
     state: str
     fix: str | None = None  # set when it is a failure
 
 
 def findings(settings: Settings) -> Iterator[Finding]:
-    """Engines are tried only once all that they stand on is sound."""
+    """Run each check in turn. Engines are tried only once all that they stand on is sound."""
     asked = settings.engine.backend
     wants_gpu = asked == "tensorrt" or (asked == "auto" and hardware.hints_at_gpu())
     basics = [_cache(), *(_gpu_stack() if wants_gpu else [Finding("GPU", "not asked for, or none is here")])]

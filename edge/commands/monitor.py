@@ -13,6 +13,8 @@ _SHOWN_PROPOSALS = 5
 
 
 class Monitor:
+    """Follows a run's messages, and gives the table, the line and the totals that `watch` shows."""
+
     def __init__(self, endpoint: str, age: Callable[[Result], float | None]) -> None:
         self._endpoint, self._age = endpoint, age
         self._heard = time.monotonic()

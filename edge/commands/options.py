@@ -102,7 +102,7 @@ def add_output_file(parser: ArgumentParser) -> None:
 
 
 def check_output_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse before the work, not after it."""
+    """Refuse a file that may not be written, before the work is done, and make its folder."""
     if any(path.resolve() == each.resolve() for each in inputs):
         raise UserError(f"{path} is an input, and would be lost: give another --out")
     if path.is_dir():

@@ -41,7 +41,7 @@ class _Order(msgspec.Struct, forbid_unknown_fields=True):
 
 @contextmanager
 def serving(state: ConsoleState, port: int) -> Iterator[str]:
-    """Yields the page's address."""
+    """Serve the page from other threads, and yield its address."""
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), type("Handler", (_Handler,), {"state": state}))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""All that the page shows. One thread keeps it and owns its source, and the server's threads ask that one."""
+"""The console's state, which is all that the page shows."""
 
 import time
 from collections.abc import Callable
@@ -31,6 +31,11 @@ _POLL, _NEXT_CALL, _MOST_A_TURN = 0.01, 0.002, 0.05  # seconds
 
 
 class ConsoleState:
+    """Follows a live dive or a finished survey, and tells the page what has changed.
+
+    One thread keeps it and owns its source. The server's threads reach it through `ask`.
+    """
+
     picture: FanJpeg | None
 
     def __init__(self, source: LiveDive | FinishedSurvey) -> None:
@@ -42,7 +47,7 @@ class ConsoleState:
         self._start(None)
 
     def ask(self, call: Callable[[], Any]) -> Any:
-        """From any other thread: have the board's own run this, and return what it gives."""
+        """From any other thread: have the owning thread run `call`, and return what it gives."""
         self._calls.put((call, outcome := Future[Any]()))
         return outcome.result()
 
@@ -114,7 +119,7 @@ class ConsoleState:
             self._view, self.picture = view, None
 
     def send(self, control: Control, run: str) -> Future[str | None]:
-        """`run` is the one that the page was showing."""
+        """Send a control, whose refusal, if any, comes later. `run` is the one that the page was showing."""
         answer: Future[str | None] = Future()
         if run != (self._run or "") and not isinstance(control, SetSonar):
             answer.set_result("the vehicle has restarted since")

@@ -28,16 +28,22 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class EngineSettings(_Section, frozen=True):
+    """`[engine]`: the back end that runs the networks."""
+
     backend: Literal["auto", "cpu", "tensorrt"] = "auto"
     threads: Annotated[int, Meta(ge=1, le=256)] = 2
 
 
 class ModelSettings(_Section, frozen=True):
+    """`[denoise]` and `[register]`: the model that fills a role, and its precision."""
+
     model: str | None = None
     precision: Literal["auto", "int8", "fp16", "fp32"] = "auto"
 
 
 class ProposalSettings(ModelSettings, frozen=True):
+    """`[proposals]`: the proposer, and which of its boxes are kept."""
+
     threshold: Share = 0.5
     max_proposals: Annotated[int, Meta(ge=1, le=10_000)] = 10
     nms_iou: Share | None = None  # unset, it suits the kind of model
@@ -45,7 +51,7 @@ class ProposalSettings(ModelSettings, frozen=True):
 
 
 class PictureSettings(_Section, frozen=True):
-    """What a fan image or a video does not say about itself."""
+    """`[pictures]`: what a fan image or a video does not say about itself."""
 
     fan_apex_px: tuple[Pixels, Pixels] | None = None
     fan_radii_px: tuple[Pixels, Pixels] | None = None
@@ -64,6 +70,8 @@ class PictureSettings(_Section, frozen=True):
 
 
 class MountingSettings(_Section, frozen=True):
+    """`[mounting]`: how the sonar sits on the vehicle and above the seabed."""
+
     upside_down: bool = False
     altitude: Annotated[float, Meta(gt=0, le=1000)] | None = None  # for frames whose header has none
     tilt_deg: Annotated[float, Meta(ge=0, le=90)] | None = None  # downward
@@ -74,7 +82,7 @@ class MountingSettings(_Section, frozen=True):
 
 
 class GeoreferenceSettings(_Section, frozen=True):
-    """Where the vehicle is when tracking starts."""
+    """`[georeference]`: where the vehicle is when tracking starts."""
 
     latitude_deg: Annotated[float, Meta(gt=-90, lt=90)] | None = None
     longitude_deg: Annotated[float, Meta(ge=-180, le=180)] | None = None
@@ -87,6 +95,8 @@ class GeoreferenceSettings(_Section, frozen=True):
 
 
 class SonarSettings(_Section, frozen=True):
+    """`[sonar]`: which live sonar to use, and how to set it up."""
+
     serial: Annotated[int, Meta(ge=1, lt=2**32)] | None = None
     address: str | None = None
     model: Literal[1200, 1800, 3000] | None = None
@@ -115,6 +125,8 @@ class SonarSettings(_Section, frozen=True):
 
 
 class RecordingSettings(_Section, frozen=True):
+    """`[recording]`: where the live sonar's frames are recorded, and how much disk they may take."""
+
     enabled: bool = True
     folder: str = "recordings"
     file_mb: Annotated[float, Meta(ge=1, le=1e6)] = 2000
@@ -122,6 +134,8 @@ class RecordingSettings(_Section, frozen=True):
 
 
 class StreamSettings(_Section, frozen=True):
+    """`[stream]`: the endpoints of frames, results and the gateway, and what protects them."""
+
     frames: str = "tcp://127.0.0.1:5600"
     publish: str = "tcp://127.0.0.1:5601"
     gateway: str = "tcp://127.0.0.1:5602"
@@ -130,6 +144,8 @@ class StreamSettings(_Section, frozen=True):
 
 
 class Settings(_Section, frozen=True):
+    """All the settings, with a field for each section of the TOML file."""
+
     sonar: SonarSettings = SonarSettings()
     recording: RecordingSettings = RecordingSettings()
     engine: EngineSettings = EngineSettings()

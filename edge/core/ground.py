@@ -1,4 +1,4 @@
-"""Between what the sonar measures, a range and a bearing, and places on a level seabed below it."""
+"""Converting between a range and bearing from the sonar and a place on a level seabed below it."""
 
 import math
 from typing import NamedTuple
@@ -11,9 +11,10 @@ _MOST_ALTITUDE = 0.8  # of the far range. Above it, too little seabed is in rang
 
 
 class Ground(NamedTuple):
-    """A beam is a plane through the sonar's own vertical axis, so a tilted fan spreads wider on the seabed.
+    """The level seabed under a sonar, for converting between ranges and bearings and places on it.
 
-    With no altitude, the seabed is taken to be the fan's own plane.
+    A beam is a plane through the sonar's own vertical axis, so a tilted fan spreads wider on the seabed. With
+    no altitude, the seabed is taken to be the fan's own plane.
     """
 
     altitude: float = 0.0
@@ -33,7 +34,10 @@ class Ground(NamedTuple):
         return cls(altitude, frame.tilt if flattest <= frame.tilt <= steepest else aim)
 
     def places(self, ranges: np.ndarray | float, bearings: np.ndarray | float) -> np.ndarray:
-        """(x, y) on the last axis. A range that cannot reach the seabed gives the nearest place."""
+        """Where these ranges and bearings meet the seabed, with (x, y) on the last axis.
+
+        A range that cannot reach the seabed gives the nearest place.
+        """
         slope = np.tan(bearings)
         rise, offset = slope * math.cos(self.tilt), slope * self.altitude * math.sin(self.tilt)
         room = (1 + rise**2) * (np.square(ranges) - self.altitude**2) - offset**2

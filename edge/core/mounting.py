@@ -1,4 +1,4 @@
-"""Making a frame say what the settings know of how the sonar is mounted."""
+"""Applying the `[mounting]` settings to a frame."""
 
 import math
 from dataclasses import replace

@@ -18,7 +18,10 @@ def digest(*parts: bytes) -> str:
 
 
 def read_cached(name: str) -> bytes | None:
-    """TensorRT does not notice a changed weight, and can crash on worse, so entries carry a checksum."""
+    """An entry's content, or None if it is missing or damaged.
+
+    TensorRT does not notice a changed weight, and can crash on worse, so entries carry a checksum.
+    """
     try:
         entry = (cache_folder() / name).read_bytes()
     except FileNotFoundError:

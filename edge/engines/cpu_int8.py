@@ -29,7 +29,10 @@ class _Layer(NamedTuple):
 
 
 def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
-    """`model` is a calibrated graph for uint8 pixels, with its shapes inferred."""
+    """The graph with integer layers wherever onnxruntime can run them.
+
+    `model` is a calibrated graph for uint8 pixels, with its shapes inferred.
+    """
     graph, shapes = OnnxGraph(model), {value.name: declared_shape(value) for value in model.graph.value_info}
     unsigned: set[str] = set()  # dequantised tensors that cannot be negative
     for quantize in [node for node in graph.nodes if node.op_type == "QuantizeLinear"]:

@@ -32,7 +32,10 @@ def in_blocks(
     attributes: dict[str, Any],
     convolve: Convolve,
 ) -> str:
-    """Each square of the stride's side becomes one pixel. `weights` has an input channel for each plane."""
+    """Add a strided convolution in which each square of the stride's side becomes one pixel.
+
+    `weights` has an input channel for each plane.
+    """
     side, pads = stride_of_blocks(attributes), np.reshape(attributes.get("pads", [0] * 4), (2, 2))
     outputs = (size + pads.sum(axis=0) - weights.shape[2:]) // side + 1
     taps = -(-np.array(weights.shape[2:]) // side)
@@ -61,7 +64,10 @@ def suits_columns(weights: np.ndarray, size: tuple[int, ...], attributes: dict[s
 def in_columns(
     graph: OnnxGraph, levels: str, weights: np.ndarray, size: tuple[int, ...], convolve: Convolve
 ) -> str:
-    """Each four columns become one, and four shifted copies of the kernels give four outputs at once."""
+    """Add a convolution in which each four columns become one.
+
+    Four shifted copies of the kernels give four outputs at once.
+    """
     lanes = graph.add("Reshape", levels, (1, -1, size[1] // _LANES, _LANES))
     shifted = np.concatenate(
         [np.pad(weights[:, 0], ((0, 0), (0, 0), (lane, _LANES - 1 - lane))) for lane in range(_LANES)]

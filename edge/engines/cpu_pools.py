@@ -11,7 +11,10 @@ _LANES = 16
 
 
 def with_quick_pools(model: onnx.ModelProto, shapes_from: onnx.ModelProto) -> onnx.ModelProto:
-    """`shapes_from` is the graph that `model` was made of, with its shapes inferred."""
+    """The model with those average pools rewritten that can be.
+
+    `shapes_from` is the graph that `model` was made of, with its shapes inferred.
+    """
     if not any(node.op_type == "AveragePool" for node in model.graph.node):
         return model
     graph, values = OnnxGraph(model), shapes_from.graph.value_info

@@ -12,7 +12,7 @@ LOGGER = trt.Logger(trt.Logger.ERROR)
 
 
 def build_plan(graph: onnx.ModelProto, precision: str, name: str) -> bytes:
-    """The graph says what runs in which precision."""
+    """Build a serialised engine. The graph says what runs in which precision."""
     # INT8 is known to work on Orin under TensorRT 10 only with weak typing, which 11 has dropped.
     weakly_typed = precision == "int8" and trt.__version__.startswith("10.")
     builder = trt.Builder(LOGGER)

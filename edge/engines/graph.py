@@ -14,7 +14,10 @@ _IR_VERSION = 9
 
 
 class OnnxGraph:
-    """Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed."""
+    """An ONNX graph that is being edited.
+
+    Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed.
+    """
 
     def __init__(self, model: onnx.ModelProto | None = None) -> None:
         self._shell = helper.make_model(
@@ -46,13 +49,13 @@ class OnnxGraph:
         return output
 
     def split(self, tensor: str, sizes: list[int]) -> list[str]:
-        """Along its first axis."""
+        """Split a tensor along its first axis, and return the parts."""
         self.add("Split", tensor, sizes, axis=0)
         self.nodes[-1].output.extend(self.fresh("split") for _ in sizes[1:])
         return list(self.nodes[-1].output)
 
     def constant(self, value: Any) -> str:
-        """Python's floats, and doubles, become float32."""
+        """Add a weight, and return its name. Python's floats, and doubles, become float32."""
         array, name = np.asarray(value), self.fresh("constant")
         self.weights[name] = array.astype(np.float32) if array.dtype == np.float64 else array
         return name
@@ -127,7 +130,7 @@ def float_tensor(name: str, shape: Iterable[int | str] | None = None) -> ValueIn
 
 
 def declared_shape(value: ValueInfoProto) -> tuple[int, ...]:
-    """0 stands for any size."""
+    """A tensor's shape as the graph states it, where 0 stands for any size."""
     return tuple(max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim)
 
 

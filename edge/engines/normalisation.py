@@ -16,6 +16,8 @@ _AXES_AS_INPUT = 18  # the opset from which ReduceMean takes its axes as an inpu
 
 
 class Decomposed(NamedTuple):
+    """A graph whose normalisation is plain arithmetic, and the nodes of it that must stay in FP32."""
+
     graph: onnx.ModelProto
     fp32_nodes: set[str]  # the names of those that could overflow in FP16
 

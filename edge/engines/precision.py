@@ -41,7 +41,10 @@ def in_precision(model: Model, precision: Precision) -> Model:
 
 
 def layer_names(model: Model) -> list[str]:
-    """A layer goes by the name of its output, which is unique where a node's name need not be."""
+    """The names of the model's convolutions and matrix products.
+
+    A layer goes by the name of its output, which is unique where a node's name need not be.
+    """
     return [node.output[0] for node in model.graph.graph.node if node.op_type in _LAYERS]
 
 

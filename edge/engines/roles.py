@@ -10,6 +10,8 @@ from edge.util.errors import UserError
 
 
 class Role(NamedTuple):
+    """A job that a network does in the pipeline, and the models that can do it."""
+
     name: str
     section: str  # of the settings
     kinds: tuple[Kind, ...]

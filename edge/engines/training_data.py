@@ -4,6 +4,8 @@ import msgspec
 
 
 class TrainingData(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The data set that a model was trained on, and how much of it was used."""
+
     file: str  # the name of the COCO file
     images: int  # those that were used, as are the scenes and boxes
     scenes: int

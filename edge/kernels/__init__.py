@@ -1,7 +1,8 @@
-"""numba kernels. They are serial, release the GIL, and are compiled once into numba's cache.
+"""The numba kernels that do the work on pixels and samples.
 
-Those on the frame's way to its proposals have CUDA forms in `cuda.py`. The arithmetic of each is in
-functions of plain numbers, which both forms call.
+They are serial, release the GIL, and are compiled once into numba's cache. Those on the frame's way to its
+proposals have CUDA forms in `cuda.py`. The arithmetic of each is in functions of plain numbers, which both
+forms call.
 """
 
 import numpy as np

@@ -20,7 +20,7 @@ def add_look(
 
 @kernel
 def levels_of(sums: np.ndarray) -> np.ndarray:
-    """0 where there is no weight."""
+    """The blended grey levels, with 0 where there is no weight."""
     levels = np.empty(sums.shape[1:], np.uint8)
     for row in range(len(levels)):
         for column in range(sums.shape[2]):

@@ -183,7 +183,10 @@ def _suppress(
 
 
 class CudaKernels:
-    """Launches on one stream, and waits for nothing. No frame or list of candidates may pass `capacity`."""
+    """The CUDA kernels, ready to launch on one stream.
+
+    A launch waits for nothing. No frame or list of candidates may pass `capacity`.
+    """
 
     def __init__(self, stream: Any, capacity: int) -> None:
         self._scratch = cuda.device_array((3, capacity), np.float32)

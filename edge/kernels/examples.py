@@ -10,6 +10,8 @@ from edge.kernels.nms import ROWS
 
 
 class Sent(NamedTuple):
+    """An array that has been copied to the device, and the way to read it back."""
+
     array: Any  # on the device
     fetch: Callable[[], np.ndarray]
 

@@ -40,7 +40,7 @@ def _readings(devices: str, file: str) -> list[tuple[str, int]]:
 
 
 class HealthMonitor:
-    """A sensor can be slow to answer, so they are read in a thread."""
+    """Keeps the board's latest health at hand. It reads in a thread, as a sensor can be slow to answer."""
 
     def __init__(self, folder: Path) -> None:
         self.latest: Health | None = None

@@ -16,13 +16,15 @@ _LEVELS_TO_FADE = 20
 
 
 class Lighting:
+    """Learns the pattern of insonification from recent frames, and takes it out of each."""
+
     def __init__(self) -> None:
         self._geometry: Geometry | None = None
         self._frames = 0
         self._by_row, self._by_beam = np.zeros(0, np.float32), np.zeros(0, np.float32)
 
     def __call__(self, frame: Frame, travel: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The frame's levels under even light, and what each row's and each beam's look is worth.
+        """The frame's levels under even light, and each row's and each beam's weight in a blend.
 
         Medians leave objects and their shadows out.
         """

@@ -24,7 +24,7 @@ def truth_paths(recording: Path) -> tuple[Path, Path, Path]:
 
 
 def write_dive(dive: Dive, recording: Path) -> None:
-    """Any files of these names are replaced."""
+    """Write the recording and its truth. Any files of these names are replaced."""
     clean_path, poses_path, objects_path = truth_paths(recording)
     recording.unlink(missing_ok=True)
     clean_path.unlink(missing_ok=True)

@@ -27,15 +27,18 @@ class Target(msgspec.Struct, frozen=True):
 
 
 class Seabed(NamedTuple):
+    """The grids of height and backscatter whose sum is the simulated seabed."""
+
     coarse: np.ndarray  # (x, y, 2): height, and backscatter in dB
     fine: np.ndarray
     swell: np.ndarray  # the same, of hills and hollows, on a wider grid
 
 
 def make_seabed(rng: np.random.Generator, ground: str, texture: float, relief: float) -> Seabed:
-    """`texture` scales roughness and patchiness together, down to featureless silt at 0.
+    """A random seabed of one of the `GROUNDS`.
 
-    `relief` is the standard deviation of the height of hills and hollows, which are a few metres across.
+    `texture` scales roughness and patchiness together, down to featureless silt at 0. `relief` is the
+    standard deviation of the height of hills and hollows, which are a few metres across.
     """
     coarse, fine = (
         (texture * np.dstack(GROUNDS[ground](rng, side))).astype(np.float32) for side in _TILE_SIDES
@@ -47,7 +50,7 @@ def make_seabed(rng: np.random.Generator, ground: str, texture: float, relief: f
 
 
 def target_rows(targets: tuple[Target, ...]) -> np.ndarray:
-    """A row each: shape, x, y, yaw, length, width, height."""
+    """The targets as the ray caster takes them, a row each: shape, x, y, yaw, length, width, height."""
     rows = [(SHAPES.index(each.kind), *each.pose, each.length, each.width, each.height) for each in targets]
     return np.array(rows, float).reshape(-1, 7)
 

@@ -16,7 +16,7 @@ _CLEARANCE, _AREA_EACH = 1.0, 2.2  # between objects, and for each
 
 
 def survey_dive(objects: int, seed: int, rocking_deg: float = 0.0) -> Dive:
-    """A vehicle that rocks also yaws about its course, by as much."""
+    """A dive in parallel lines over so many objects. A vehicle that rocks also yaws, by as much."""
     rng = np.random.default_rng([seed, 3])
     lines = max(round(math.sqrt(objects) * 0.6), 2)
     length = objects * _AREA_EACH / (lines * _SPACING)

@@ -85,6 +85,8 @@ MODELS = {
 
 
 class Acoustics(NamedTuple):
+    """The acoustic settings that are sent to a sonar."""
+
     frame_rate: float
     samples: int
     delay_us: int
@@ -108,7 +110,10 @@ def window_of(settings: SonarSettings, number: int) -> tuple[float, float]:
 
 
 def acoustics_for(settings: SonarSettings, number: int) -> Acoustics:
-    """`number` is the model's. Raises ValueError, saying why, for what that model cannot do."""
+    """The acoustic settings that give these `[sonar]` settings on the model `number`, such as 3000.
+
+    Raises ValueError, saying why, for what that model cannot do.
+    """
     model, (near, far), us_a_metre = MODELS[number], window_of(settings, number), 2e6 / sound_speed(settings)
     if (beams := settings.beams or max(model.ping_modes)) not in model.ping_modes:
         raise ValueError(f"an ARIS {number} has {' or '.join(map(str, model.ping_modes))} beams, not {beams}")

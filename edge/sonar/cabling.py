@@ -14,7 +14,7 @@ _NO_HARDWARE_ADDRESS = "00:00:00:00:00:00"
 
 
 def missing_address(sonar: str | None) -> str | None:
-    """What is lacking, in words. `sonar` is its address, if that is known."""
+    """Which address this machine lacks, if any, in words. `sonar` is the sonar's, if that is known."""
     if sonar and not IPv4Address(sonar).is_link_local:
         return None
     addresses = psutil.net_if_addrs()

@@ -28,7 +28,10 @@ _MONTHS = (
 
 
 class Controller:
-    """Its methods raise OSError once the connection is lost."""
+    """Sends a sonar its settings, and keeps control of it.
+
+    Methods raise OSError once the connection is lost.
+    """
 
     def __init__(self, sonar: DiscoveredSonar, settings: SonarSettings, receiver_port: int) -> None:
         self.sonar, self.since = sonar, time.monotonic()

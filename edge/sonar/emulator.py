@@ -1,4 +1,4 @@
-"""The sonar's side of the protocol, so that a vehicle can be rehearsed on a desk."""
+"""The sonar's side of the protocol, so that a vehicle can be tested without a sonar."""
 
 import select
 import socket
@@ -31,6 +31,8 @@ _TEMPERATURE_LIMIT = 80.0
 
 @dataclass(frozen=True)
 class EmulatedSonar:
+    """The sonar that an emulator plays: its identity, its addresses and its faults."""
+
     model: int
     serial: int
     address: str
@@ -42,6 +44,8 @@ class EmulatedSonar:
 
 
 class Emulator:
+    """Plays an ARIS on the network: it sends beacons, obeys one controller, and streams a scene's frames."""
+
     due: float  # when the frame that the scene is asked for should leave, on the monotonic clock
     _next_frame: float
 

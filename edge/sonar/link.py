@@ -29,6 +29,8 @@ _HOT_MARGIN = 5.0  # degrees under the temperature at which it shuts down
 
 
 class SonarLink:
+    """The vehicle's connection to one sonar, which `turn` keeps up and reads frames from."""
+
     def __init__(self, settings: SonarSettings) -> None:
         self.settings, self.assembler = settings, Assembler()
         self.sonar: DiscoveredSonar | None = None
@@ -67,7 +69,7 @@ class SonarLink:
         return frames
 
     def obey(self, control: SetSonar) -> str | None:
-        """Returns why it cannot, if so. Nothing is then changed."""
+        """Apply the operator's control, or change nothing and return why it cannot be applied."""
         changes = given_fields(control)
         if not self.settings.control:
             return "the vehicle's settings do not let it control the sonar"
@@ -101,7 +103,7 @@ class SonarLink:
         return self._controller is not None
 
     def state(self) -> tuple[SonarState, list[str]]:
-        """And whatever is wrong, in words."""
+        """The sonar's state, and whatever is wrong, in words."""
         now, sonar, controller = time.monotonic(), self.sonar, self._controller
         notes = [self._trouble, controller.objection if controller else None]
         if sonar and 0 < sonar.temperature_limit <= sonar.temperature + _HOT_MARGIN:

@@ -32,7 +32,10 @@ class DiscoveredSonar(NamedTuple):
 
 
 def listening(address: str, port: int) -> socket.socket:
-    """A port that is not 0 is shared, as the vendor's program may be listening too."""
+    """A non-blocking UDP socket that is bound to this address.
+
+    A port that is not 0 is shared, as the vendor's program may be listening too.
+    """
     receiver = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     receiver.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port > 0)
     receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER)
@@ -52,14 +55,14 @@ def join_group(receiver: socket.socket, group: str, interface: str) -> None:
 
 
 def address_towards(sonar: str) -> str:
-    """This machine's own, on the sonar's network. Nothing is sent."""
+    """This machine's own address on the sonar's network. Nothing is sent."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         probe.connect((sonar, 9))
         return probe.getsockname()[0]
 
 
 def waiting(receiver: socket.socket) -> Iterator[tuple[bytes, str]]:
-    """Each packet, and its sender."""
+    """Each packet that has come, and its sender."""
     for _ in range(_MOST_AT_ONCE):
         try:
             packet, (sender, _) = receiver.recvfrom(1 << 16)
@@ -69,6 +72,8 @@ def waiting(receiver: socket.socket) -> Iterator[tuple[bytes, str]]:
 
 
 class Beacons:
+    """Discovers sonars by listening for their beacons."""
+
     def __init__(self, settings: SonarSettings) -> None:
         self._settings = settings
         # A broadcast reaches only a socket on every address. An emulator on this machine needs none.

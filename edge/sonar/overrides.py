@@ -26,7 +26,10 @@ class _Stored(msgspec.Struct):
 
 
 class Overrides:
-    """They end with a clean stop, a reboot, or a change of the settings under `[sonar]`."""
+    """Passes the operator's controls to the sonar, and stores them to apply again after a crash.
+
+    They end with a clean stop, a reboot, or a change of the settings under `[sonar]`.
+    """
 
     def __init__(self, link: SonarLink) -> None:
         self._link, self._control = link, SetSonar()
@@ -38,7 +41,7 @@ class Overrides:
                 link.obey(SetSonar(in_control=stored.control.in_control))
 
     def obey(self, control: SetSonar) -> str | None:
-        """Returns why the link cannot, if so."""
+        """Apply and store a control, or return why it cannot be applied."""
         if refusal := self._link.obey(control):
             return refusal
         self._control = replace(self._control, **given_fields(control))

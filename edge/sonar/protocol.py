@@ -74,6 +74,6 @@ Beacon, FramePart, Command = _message_classes("Beacon", "FramePart", "Command")
 
 
 def command(name: str, **fields: object) -> bytes:
-    """As it goes on the wire."""
+    """A command to the sonar, as it goes on the wire."""
     body = Command(type=COMMANDS[name][0], **{name: fields}).SerializeToString()
     return len(body).to_bytes(LENGTH_BYTES, "big") + body

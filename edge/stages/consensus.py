@@ -15,7 +15,10 @@ _ALONE = 0.5  # the share that it keeps with none
 
 
 def by_consensus(graph: OnnxGraph, table: str, grids: Sequence[Sequence[int]]) -> str:
-    """`table` has six rows of candidates, with a column for each cell of each of `grids` in turn."""
+    """Add the nodes that rescore `table`, and return the new table.
+
+    It has six rows of candidates, with a column for each cell of each of `grids` in turn.
+    """
 
     def area(low: str, high: str) -> str:
         """In units of 256 square pixels. TensorRT 10 may choose FP16 here, which square pixels overflow."""

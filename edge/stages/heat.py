@@ -7,8 +7,10 @@ from edge.stages.fan import FAN_SHAPE
 
 
 def heat_map(candidates: np.ndarray, description: Description, mask: np.ndarray) -> np.ndarray:
-    """255 is a score of 1. As in the paper, a window marks a square of its stride at its centre. A drawn
-    box marks all of itself. Where marks overlap the highest shows.
+    """Draw the candidates' scores, with 255 for a score of 1.
+
+    As in the paper, a window marks a square of its stride at its centre. A drawn box marks all of itself.
+    Where marks overlap the highest shows.
     """
     levels = np.nan_to_num(candidates[0] * 255).clip(0, 255).round()
     marked = np.flatnonzero((levels > 0) & np.isfinite(candidates).all(axis=0))

@@ -19,6 +19,8 @@ _MAX_ZOOM = 0.05
 
 
 class Matcher:
+    """The stage that runs the learned matcher on two frames, to find their motion with no guess."""
+
     def __init__(self, backend: Backend, model: Model) -> None:
         self.model, self._backend = model, backend
         self.engines = [backend.load(model, FAN_SHAPE)]

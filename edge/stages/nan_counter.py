@@ -6,6 +6,8 @@ from edge.engines import Backend
 
 
 class NanCounter:
+    """Counts the frames in which a kernel met NaN or infinity in a network's output."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend, self._buffer = backend, backend.buffer(1, np.int32)
         self.flag = self._buffer.view((1,))  # for a kernel to raise

@@ -1,4 +1,4 @@
-"""Whether one frame can be placed against another, and where: the tracker's rules of evidence."""
+"""Registering one frame with another, and the tracker's rules for believing the result."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,8 @@ _SHARED_WINDOW = 0.3  # of the shorter one
 
 @dataclass(frozen=True)
 class TexturedFrame:
+    """A frame that is ready for registration, with its texture and its pose."""
+
     frame: Frame
     texture: Texture
     pose: Pose = field(default_factory=Pose)
@@ -34,7 +36,7 @@ class TexturedFrame:
 
 
 def comparable(ours: Frame, theirs: Frame) -> bool:
-    """Whether their range windows share enough."""
+    """Whether two frames' range windows share enough for them to be registered."""
     near, far = _shared_window(ours, theirs)
     geometries = ours.geometry, theirs.geometry
     shorter = min(each.range_end - each.range_start for each in geometries)
@@ -49,7 +51,10 @@ def register(
     matcher: Matcher | None,
     regaining: bool = False,
 ) -> Match | None:
-    """With a `matcher`, it looks far from `predicted` too. `regaining` says that the track has been lost."""
+    """Align `current` with `reference`, starting from `predicted`. None if no match can be believed.
+
+    With a `matcher`, it looks far from `predicted` too. `regaining` says that the track has been lost.
+    """
     if not comparable(reference.frame, current.frame):
         return None
     guess = reference.pose.inverse() @ predicted

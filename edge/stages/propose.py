@@ -33,6 +33,8 @@ def selection_rule(description: Description, settings: ProposalSettings) -> tupl
 
 
 class Proposer:
+    """The stage that finds objects: it draws a frame's fan image, runs the network, and selects boxes."""
+
     def __init__(self, backend: Backend, model: Model, settings: ProposalSettings) -> None:
         self.model, self._backend, self.settings = model, backend, settings
         self.draw = FanRenderer(backend)
@@ -75,7 +77,7 @@ class Proposer:
         return candidates.copy()
 
     def heat_map(self) -> np.ndarray:
-        """Of the latest frame."""
+        """The heat map of the latest frame."""
         assert self.draw.table
         return heat_map(self.candidates(), self.model.description, self.draw.table.mask)
 

@@ -7,14 +7,16 @@ _MEMORY = 60.0  # seconds, over which two crystals part by only a few millisecon
 
 
 class VehicleClock:
+    """Estimates the vehicle's time from the messages that arrive, so that their ages can be told."""
+
     def __init__(self) -> None:
         self._lags: deque[tuple[float, float]] = deque()  # rising, so that the first is the least
         self._ahead = 0.0
 
     def observe(self, steady: float, unix: float, trip: float) -> float:
-        """A message left at these times of the vehicle's two clocks, and the quickest trip takes `trip`.
+        """Take in a message's timing, and return how much longer it took than the quickest trip.
 
-        Returns how much longer than that it took.
+        It left at these times of the vehicle's two clocks, and the quickest trip takes `trip`.
         """
         now = time.monotonic()
         while self._lags and self._lags[-1][1] >= now - steady:
@@ -26,7 +28,7 @@ class VehicleClock:
         return now - steady - self._lags[0][1]
 
     def forget(self) -> None:
-        """The vehicle's steady clock starts again when it boots."""
+        """Drop the lags seen so far, as the vehicle's steady clock starts again when it boots."""
         self._lags.clear()
 
     def since(self, unix: float) -> float | None:

@@ -1,4 +1,7 @@
-"""CURVE keys. They come as two files, each with one end's secret key and the other end's public key."""
+"""Making and reading the CURVE keys that protect a stream.
+
+They come as two files, each with one end's secret key and the other end's public key.
+"""
 
 import os
 from pathlib import Path
@@ -16,6 +19,8 @@ _Z85 = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\
 
 
 class Key(msgspec.Struct, frozen=True):
+    """One end's key file: its own secret key, and the other end's public key."""
+
     format: Literal[1]
     secret: _Z85
     peer: _Z85

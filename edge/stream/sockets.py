@@ -24,7 +24,7 @@ def is_local(endpoint: str) -> bool:
 def publisher(
     endpoint: str, open_to_network: bool, kind: int = zmq.PUB, key: Key | None = None
 ) -> Iterator[zmq.Socket]:
-    """On this machine a stream is plain, so that any program aboard can subscribe."""
+    """A bound socket to publish on. On this machine it is plain, so that any program aboard can subscribe."""
     with bound(endpoint, open_to_network, kind, None if is_local(endpoint) else key) as socket:
         yield socket
 

@@ -9,6 +9,8 @@ from edge.stream.sockets import subscriber
 
 
 class Subscription:
+    """Receives the chosen topics straight from `run`, and sets the vehicle's clock by each status."""
+
     def __init__(self, endpoint: str, topics: list[str], key: Key | None, clock: VehicleClock) -> None:
         self._resources, self._clock, self._run = ExitStack(), clock, ""
         self._socket = self._resources.enter_context(subscriber(endpoint, (), key))
@@ -16,7 +18,7 @@ class Subscription:
         self.subscribe(topics)
 
     def receive(self, timeout: float) -> list[Result]:
-        """Raises ValueError for a message that makes no sense."""
+        """The next message, if one comes in time. Raises ValueError for one that makes no sense."""
         if not self._socket.poll(round(timeout * 1000)):
             return []
         message = decode(self._socket.recv_multipart(), RESULT_TOPICS)

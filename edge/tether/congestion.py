@@ -1,7 +1,7 @@
-"""How much may be under way to one client.
+"""Congestion control: how much may be under way to one client.
 
-TCP would take all it is given, and buffer seconds of it. So the client signs for each packet, and the
-window shrinks whenever round trips show a queue forming, as in LEDBAT.
+TCP would take all it is given, and buffer seconds of it. So the client signs for each packet, and the window
+shrinks whenever round trips show a queue forming, as in LEDBAT.
 """
 
 import math
@@ -15,6 +15,8 @@ _SMALLEST_PIECE, _LARGEST_PIECE = 150, 1 << 15
 
 
 class CongestionWindow:
+    """Limits the bytes that are under way to one client, by the round trips of its receipts."""
+
     def __init__(self) -> None:
         self._size, self._under_way, self._signed = float(_FIRST), 0, 0
         self._sent: deque[tuple[float, int]] = deque()
@@ -27,7 +29,10 @@ class CongestionWindow:
 
     @property
     def has_room_for_urgent(self) -> bool:
-        """On the thinnest link one packet fills the window, and a status must not wait a round trip."""
+        """Whether an urgent packet may go, which can overfill the window.
+
+        On the thinnest link one packet fills it, and a status must not wait a round trip.
+        """
         return self._under_way < 1.25 * self._size + _RESERVE
 
     @property
@@ -37,7 +42,7 @@ class CongestionWindow:
 
     @property
     def piece(self) -> int:
-        """As much as takes the link about half the allowed queue to send."""
+        """The size for a piece of a large item: what takes the link about half the allowed queue to send."""
         share = _QUEUE / 2 / (min(self.quickest, 1) + _QUEUE)
         return min(max(round(self._size * share), _SMALLEST_PIECE), _LARGEST_PIECE)
 

@@ -27,6 +27,8 @@ _LINGER_MS = 500  # for a request that has not yet left
 
 
 class GatewayConnection:
+    """Receives the chosen topics from a gateway and sends it requests, connecting anew whenever it must."""
+
     _packets: int  # on this connection
 
     def __init__(self, endpoint: str, topics: list[str], key: Key | None, clock: VehicleClock) -> None:
@@ -39,7 +41,7 @@ class GatewayConnection:
         self._dial()
 
     def receive(self, timeout: float) -> list[Result]:
-        """What one packet completes. Raises ValueError for one that makes no sense."""
+        """The messages that the next packet completes. Raises ValueError for one that makes no sense."""
         idle = time.monotonic() - self._tended
         has_come, self._tended = self._socket.poll(round(min(timeout, 0.25) * 1000)), time.monotonic()
         if not has_come:

@@ -41,6 +41,8 @@ _MOST_AT_ONCE = 64  # messages from one socket, so that a flood on it cannot sta
 
 
 class Gateway:
+    """Passes results and the map on to each client, and their controls back to `run` and `sonar`."""
+
     def __init__(self, results: zmq.Socket, sonar: SonarListener, clients: zmq.Socket, obeys: bool) -> None:
         """`results` is a SUB socket with no topics yet, and `clients` a ROUTER."""
         self._results, self._sonar, self._clients, self._obeys = results, sonar, clients, obeys

@@ -13,7 +13,7 @@ TopicName = Annotated[str, Meta(max_length=32)]
 
 
 class Hello(msgspec.Struct, frozen=True, tag="hello"):
-    """The first thing that a client says. Said again, it only changes the topics."""
+    """A client's first message, which says what it wants and has. Said again, it only changes the topics."""
 
     version: int
     topics: Annotated[list[TopicName], Meta(max_length=32)]
@@ -24,17 +24,24 @@ class Hello(msgspec.Struct, frozen=True, tag="hello"):
 
 
 class Receipt(msgspec.Struct, frozen=True, tag="receipt"):
+    """A client's count of the packets that have arrived, which paces the gateway."""
+
     packets: Number  # so far on this connection
 
 
 class PacketItem(msgspec.Struct, frozen=True, array_like=True):
+    """One encoded message on its way to a client."""
+
     topic: str
     revision: int  # 0 for what is not part of the map
     body: bytes
 
 
 class Packet(msgspec.Struct, frozen=True, kw_only=True):
-    """From the gateway. A connection's packets are one zlib stream, flushed after each."""
+    """What the gateway sends a client at one time: small items whole, and a piece of a large one.
+
+    A connection's packets are one zlib stream, flushed after each.
+    """
 
     version: int
     steady: float  # the vehicle's clocks as it left
@@ -51,7 +58,7 @@ _DECODER = msgspec.msgpack.Decoder(Upward)
 
 
 def upward(body: bytes) -> Upward | None:
-    """None for anything that makes no sense."""
+    """Decode what a client has said. None for anything that makes no sense."""
     try:
         return _DECODER.decode(body)
     except (ValueError, msgspec.DecodeError, RecursionError):

@@ -22,6 +22,8 @@ _PICTURE_SHARE = 1 / 3  # of the bulk, while there is map to send too
 
 
 class Session:
+    """Queues what one client lacks, and packs it into packets, the most urgent first."""
+
     def __init__(self, hello: Hello, client: bytes, changes: Changes) -> None:
         self.topics, self.client = set(hello.topics), client
         self.window, self.heard = CongestionWindow(), time.monotonic()
@@ -36,7 +38,7 @@ class Session:
         self._picture_debt = self._spoke = self._framed = 0.0
 
     def follow(self, run: str) -> None:
-        """The map of this run may have changed."""
+        """Note that the map of this run may have changed."""
         if run != self._run:
             self._run, self._revisions, self._bulk, self._pictures = run, {}, b"", {}
             self._frames.clear()
@@ -55,7 +57,7 @@ class Session:
             (self._urgent if delivery is Delivery.NEWEST else self._pictures)[item.topic] = item
 
     def packets(self) -> Iterator[bytes]:
-        """As many as the link has room for."""
+        """The packets to send now, as many as the link has room for."""
         while self.window.has_room_for_urgent:
             now, thin = time.monotonic(), self.window.is_thin
             if (

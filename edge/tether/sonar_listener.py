@@ -14,6 +14,8 @@ _SILENCE = 2.0  # seconds
 
 
 class SonarListener:
+    """Keeps the latest status that `sonar` has published, for as long as it is fresh."""
+
     def __init__(self, endpoint: str, key: Key | None) -> None:
         self._endpoint, self._key, self._resources = endpoint, key, ExitStack()
         self.socket = self._resources.enter_context(subscriber(endpoint, (_TOPIC,), key))

@@ -2,4 +2,4 @@
 
 
 class UserError(Exception):
-    """Something the user can mend. The message names the cause."""
+    """A problem that the user can mend. The message names the cause."""

@@ -10,7 +10,7 @@ class _Formatter(logging.Formatter):
 
 
 def configure_logging() -> None:
-    """Progress is logged at INFO, and shown for our own packages only."""
+    """Send log messages to stderr. Progress is logged at INFO, and shown for our own packages only."""
     (handler := logging.StreamHandler()).setFormatter(_Formatter())
     logging.basicConfig(handlers=[handler])
     for package in ("edge", "export", "calib", "bench", "__main__"):

@@ -21,7 +21,10 @@ _MFD_CLOEXEC = 1
 
 
 class OnnxruntimeFinder:
-    """For `sys.meta_path`. It leaves every other import alone, and this one too when all cores are online."""
+    """A finder for `sys.meta_path` that loads the patched copy of onnxruntime's library.
+
+    It leaves every other import alone, and this one too when all cores are online.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -13,7 +13,7 @@ _AHEAD = 4  # items for each worker, so that none runs dry while the caller is s
 
 
 def ordered_map(workers: Sequence[Callable[[_Item], _Result]], items: Iterable[_Item]) -> Iterator[_Result]:
-    """Each worker has a thread of its own."""
+    """Deal the items to the workers in turn, each in its own thread, and yield the results in order."""
     waiting: deque[Future[_Result]] = deque()
     with ExitStack() as stack:
         turns = cycle([(stack.enter_context(ThreadPoolExecutor(1)), worker) for worker in workers])

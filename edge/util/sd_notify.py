@@ -6,6 +6,8 @@ from contextlib import suppress
 
 
 class SystemdNotifier:
+    """Sends this service's state to systemd, if systemd started it."""
+
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
@@ -14,7 +16,10 @@ class SystemdNotifier:
         self._tell("READY=1")
 
     def progress(self, status: str) -> None:
-        """Call it from the working thread itself, and only when that has finished a turn."""
+        """Feed the watchdog.
+
+        Call it from the working thread itself, and only when that has finished a turn.
+        """
         self._tell(f"WATCHDOG=1\nSTATUS={' '.join(status.split())}")
 
     def stopping(self) -> None:

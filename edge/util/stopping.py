@@ -9,7 +9,10 @@ STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # Ctrl-C, systemd, 
 
 
 class Stop(ExitStack):
-    """While it is entered, those signals only set `requested`. An Event's lock could deadlock a handler."""
+    """Turns the signals to stop into a flag, `requested`, while it is entered.
+
+    It is no Event, since an Event's lock could deadlock a handler.
+    """
 
     requested = False
 

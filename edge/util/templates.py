@@ -6,7 +6,7 @@ from edge.util.terminal import printable
 
 
 def render(package: str, name: str, **values: object) -> str:
-    """The template is the file of that name in the package's `templates` folder."""
+    """Fill in the template of that name in the package's `templates` folder."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(package),
         autoescape=True,

@@ -22,7 +22,7 @@ _LIVE_PERIOD = 0.25
 
 
 def with_progress(items: Iterable[_Item], total: int, label: str) -> Iterator[_Item]:
-    """A bar on a terminal. In a log or a pipe, a line now and then."""
+    """Yield the items, and show progress: a bar on a terminal, and in a log or a pipe a line now and then."""
     console = _console(stderr=True)
     if console.is_terminal:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
@@ -49,7 +49,10 @@ def read_with_progress(source: "Source") -> Iterator["Frame"]:
 def live_table(
     rows: Callable[[], dict[str, str]], line: Callable[[], str], shown: bool
 ) -> Iterator[Callable[[], None]]:
-    """Yields a function to call often. It redraws `rows` on a terminal, and elsewhere prints `line`."""
+    """Show a table that keeps changing, by yielding a function to call often.
+
+    That redraws `rows` on a terminal, and elsewhere prints `line`.
+    """
     console, due = _console(stderr=False), 0.0
     live = (
         Live(console=console, auto_refresh=False, transient=True) if shown and console.is_terminal else None

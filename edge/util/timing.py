@@ -11,6 +11,8 @@ import numpy as np
 
 
 class Timings:
+    """Collects each stage's durations. `with timings(stage):` times one."""
+
     def __init__(self, *stages: str) -> None:
         """`stages` fixes the order of those that run side by side."""
         self.seconds: dict[str, array] = defaultdict(partial(array, "f"))

@@ -1,4 +1,4 @@
-"""What every trial has: a role's stage, run on sample frames, and compared with FP32 on the CPU."""
+"""What every model's check does: run a role's stage on sample frames, and compare it with FP32 on the CPU."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ from edge.validation.samples import Sample
 
 
 class CheckResult(NamedTuple):
+    """Whether a model passed its check, by how much it erred, and what was found, in words."""
+
     passed: bool
     error: float  # grows smoothly with the harm, so that it can rank layers
     finding: str
@@ -25,7 +27,10 @@ UNSOUND = CheckResult(False, np.inf, "it gives NaN or infinity")
 
 
 class ModelCheck(ABC):
-    """Frames reach the network through the loop's own stages."""
+    """Compares a model's precisions and engines with FP32 on the CPU. Each role has a subclass.
+
+    Frames reach the network through the loop's own stages.
+    """
 
     def __init__(self, model: Model, samples: list[Sample], settings: Settings) -> None:
         self.settings, self.cpu = settings, CpuBackend(settings.engine.threads)

@@ -33,6 +33,8 @@ _TIMED_FRAMES = 15
 
 
 class EngineResult(msgspec.Struct, frozen=True):
+    """How one precision of a model did in its check, and how fast it ran."""
+
     passed: bool
     finding: str
     milliseconds: float = 0.0

@@ -1,4 +1,4 @@
-"""A matcher is judged by how far its poses lie from FP32's."""
+"""Judging a matcher by how far its poses lie from FP32's."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -27,6 +27,8 @@ class _Output(NamedTuple):
 
 
 class MatcherCheck(ModelCheck):
+    """Passes a matcher if enough of its poses agree with FP32's."""
+
     @staticmethod
     def stage(backend: Backend, model: Model, settings: Settings) -> Matcher:
         return Matcher(backend, model)
@@ -68,6 +70,9 @@ class MatcherCheck(ModelCheck):
 
 
 def pose_error_px(ours: Pose, theirs: Pose, fan: Fan) -> float:
-    """Measured where the seabed is seen, since sway and yaw trade against each other at the sonar."""
+    """How far apart two poses are, in the fan image's pixels.
+
+    It is measured where the seabed is seen, since sway and yaw trade against each other at the sonar.
+    """
     ahead = np.array([[0.5, 0.0], [0.9, 0.0]]) * fan.top
     return float(np.linalg.norm(ours.apply(ahead) - theirs.apply(ahead), axis=1).max() / fan.metres_per_px)

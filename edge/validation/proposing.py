@@ -1,4 +1,4 @@
-"""A proposer is judged by whether it proposes what FP32 does."""
+"""Judging a proposer by whether it proposes what FP32 does."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,6 +32,8 @@ class _Output(NamedTuple):
 
 
 class ProposerCheck(ModelCheck):
+    """Passes a proposer if enough of its proposals agree with FP32's."""
+
     @staticmethod
     def stage(backend: Backend, model: Model, settings: Settings) -> Proposer:
         return Proposer(backend, model, settings.proposals)
@@ -52,8 +54,10 @@ class ProposerCheck(ModelCheck):
         return _Output(proposed, stage.candidates().T, stage.nans.frames == unsound)
 
     def compare(self, outputs: list[_Output]) -> CheckResult:
-        """Neighbouring boxes score nearly alike, so NMS may keep either. A proposal of one side therefore
-        agrees if the other has any such box that scores nearly as high.
+        """Judge by the share of proposals, ours and FP32's, with which the other side agrees.
+
+        Neighbouring boxes score nearly alike, so NMS may keep either. A proposal of one side therefore agrees
+        if the other has any such box that scores nearly as high.
         """
         if not all(output.sound for output in (*outputs, *self.expected)):
             return UNSOUND

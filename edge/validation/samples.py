@@ -19,11 +19,15 @@ _THUMBNAIL = (12, 16)
 
 
 class Sample(NamedTuple):
+    """A frame to calibrate or check a model on, with a later one to make a pair."""
+
     frame: Frame
     later: Frame  # a few frames on, for a matcher
 
 
 class Samples(NamedTuple):
+    """A set of samples, and where they came from."""
+
     items: list[Sample]
     origin: str
     simulated: bool
@@ -40,7 +44,7 @@ def recorded_samples(inputs: list[Path], count: int, settings: PictureSettings) 
 
 
 def simulated_samples(count: int) -> Samples:
-    """The same on every machine: objects on the seabed, seen by each model of sonar."""
+    """Simulated objects on the seabed, seen by each model of sonar. They are the same on every machine."""
     dives = []
     for number, sonar in enumerate([SONARS[3000], *SONARS.values()]):
         views = len(range(number, count, 4))
@@ -54,10 +58,10 @@ def simulated_samples(count: int) -> Samples:
 
 
 def most_varied(samples: Iterable[Sample], count: int) -> list[Sample]:
-    """Up to `count` that differ most from each other, with no two alike, in a fixed random order.
+    """Up to `count` samples that differ most from each other, with no two alike, in a fixed random order.
 
-    A newcomer replaces one of the two most alike, if it differs more from the rest. So a long wait over
-    one spot counts once, a brief sight of an object is kept, and memory does not grow with the input.
+    A newcomer replaces one of the two most alike, if it differs more from the rest. So a long wait over one
+    spot counts once, a brief sight of an object is kept, and memory does not grow with the input.
     """
     chosen: list[Sample] = []
     looks = np.zeros((count, np.prod(_THUMBNAIL)), np.float32)
@@ -78,7 +82,7 @@ def most_varied(samples: Iterable[Sample], count: int) -> list[Sample]:
 
 
 def paired(frames: Iterator[Frame]) -> Iterator[Sample]:
-    """The last few frames pair with the very last."""
+    """Each frame with one a few frames on. The last few pair with the very last."""
     own, ahead = tee(frames)
     later = list(islice(ahead, _GAP))
     for frame in own:

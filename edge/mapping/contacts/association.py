@@ -1,4 +1,4 @@
-"""The contacts of a survey: which visits were to the same object."""
+"""Data association: deciding which visits were to the same object, and so are one contact."""
 
 import math
 from collections import Counter, defaultdict
@@ -34,6 +34,8 @@ class _Entry:
 
 
 class ContactAssociator:
+    """Groups each frame's sightings into visits, and the visits into contacts."""
+
     def __init__(self, threshold: float, numbers: Iterator[int]) -> None:
         """`threshold` is the score that proposals had to pass. `numbers` gives rising ids."""
         self.threshold, self._numbers = threshold, numbers
@@ -47,7 +49,7 @@ class ContactAssociator:
         self._changed: set[int] = set()
 
     def add(self, frame: Frame, tracked: TrackedPose, step: int, proposals: list[Proposal]) -> None:
-        """`step` is the frame's place in the track."""
+        """Take in a frame's proposals. `step` is the frame's place in the track."""
         now = self._moment(frame, tracked, step)
         self._square_sides.setdefault(tracked.segment, frame.geometry.range_end / 2)
         self._open = [
@@ -88,7 +90,7 @@ class ContactAssociator:
             self._associate(visit)
 
     def changes(self) -> list[Contact]:
-        """Those that have changed since the last call."""
+        """The contacts that have changed since the last call."""
         changed, self._changed = sorted(self._changed & self._entries.keys()), set()
         return [_summed(self._entries[number]) for number in changed]
 

@@ -39,6 +39,8 @@ class _Anchor:
 
 
 class Visit:
+    """Sums one pass's sightings of an object into its place, size, labels and chip."""
+
     def __init__(self, moment: Moment, place: Pose) -> None:
         self.first = self.last = moment
         self.segment = moment.tracked.segment
@@ -52,7 +54,10 @@ class Visit:
 
     @classmethod
     def recalled(cls, contact: Contact, moment: Moment) -> "Visit":
-        """All of a stored contact's sightings. `moment` has a pose near it, for it to move along with."""
+        """One visit that stands for all of a stored contact's sightings.
+
+        `moment` has a pose near it, for it to move along with.
+        """
         place = moment.tracked.pose.inverse() @ Pose(contact.x, contact.y)
         visit, weight = cls(moment, place), contact.sightings * contact.confidence**2 + 1e-9
         visit.first, visit.last = (
@@ -96,7 +101,7 @@ class Visit:
             self.chip, self.chip_weight = chip(frame, sighting), weight
 
     def move(self, corrected: Corrected) -> bool:
-        """Returns whether it has moved."""
+        """Follow corrected poses, and return whether it has moved."""
         if all(corrected(anchor.moment.step) == anchor.moment.tracked for anchor in self._anchors):
             return False
         self._total = np.zeros(2)
@@ -108,7 +113,7 @@ class Visit:
         return True
 
     def overlaps(self, other: "Visit") -> bool:
-        """In time."""
+        """Whether the two visits overlap in time."""
         return self.first.number <= other.last.number and other.first.number <= self.last.number
 
 
