@@ -30,13 +30,15 @@ _REINSTALL = 'in a clone, with nvcc on the PATH, run `pip install ".[gpu]"`'
 
 
 class Finding(NamedTuple):
+    """The result of one of `doctor`'s checks."""
+
     subject: str
     state: str
     fix: str | None = None  # set when it is a failure
 
 
 def findings(settings: Settings) -> Iterator[Finding]:
-    """Engines are tried only once all that they stand on is sound."""
+    """Run each check in turn. Engines are tried only once all that they stand on is sound."""
     asked = settings.engine.backend
     wants_gpu = asked == "tensorrt" or (asked == "auto" and hardware.hints_at_gpu())
     basics = [_cache(), *(_gpu_stack() if wants_gpu else [Finding("GPU", "not asked for, or none is here")])]
@@ -61,8 +63,9 @@ def _sonar_network(settings: SonarSettings) -> Finding:
     heard = [settings.address] if settings.address else _addresses_heard(settings)
     lacks = map(missing_address, heard) if heard else [missing_address(None)]
     if lack := next(filter(None, lacks), None):
-        fix = "run `sudo nmcli connection add type ethernet con-name aris ifname PORT ipv4.method link-local`"
-        return Finding("Sonar network", lack, f"{fix}, with the sonar's Ethernet port for PORT")
+        add = "sudo nmcli connection add type ethernet con-name aris ifname PORT ipv4.method link-local"
+        fix = f"run `{add} connection.autoconnect-priority 10`, with the sonar's Ethernet port for PORT"
+        return Finding("Sonar network", lack, fix)
     if heard:
         return Finding("Sonar network", f"no address is lacking for a sonar at {', '.join(heard)}")
     return Finding(
@@ -146,7 +149,7 @@ def _engines(backend: Backend, settings: Settings) -> Iterator[Finding]:
         subject = role.name.capitalize()
         try:
             model, stage = role.model(settings), ready_stage(backend, role, settings)
-            verdict = CHECKS[role](model, samples.items, settings).judge(stage)
+            result = CHECKS[role](model, samples.items, settings).judge(stage)
         except UserError as error:
             fix = (
                 f"mend `model` or `precision` under [{role.section}], or export and calibrate the model again"
@@ -154,9 +157,9 @@ def _engines(backend: Backend, settings: Settings) -> Iterator[Finding]:
             yield Finding(subject, str(error), fix)
             continue
         record = stored_record(backend, model)
-        state = f"{stage.model}, on {samples}: {verdict.finding}"
+        state = f"{stage.model}, on {samples}: {result.finding}"
         if record and record.power_mode != hardware.power_mode():
             state += f". It was timed in power mode {record.power_mode}: `aris-edge build` times it again"
         yield Finding(
-            subject, state, None if verdict.passed else "run `aris-edge build`, which keeps one that passes"
+            subject, state, None if result.passed else "run `aris-edge build`, which keeps one that passes"
         )

@@ -14,16 +14,19 @@ _IR_VERSION = 9
 
 
 class OnnxGraph:
-    """Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed."""
+    """An ONNX graph that is being edited.
+
+    Nodes may be added in any order, and left unused: `to_onnx` sorts them and keeps those needed.
+    """
 
     def __init__(self, model: onnx.ModelProto | None = None) -> None:
-        self._frame = helper.make_model(
+        self._shell = helper.make_model(
             helper.make_graph([], "aris-edge", [], []), opset_imports=[helper.make_opsetid("", OPSET)]
         )
         if model:
-            self._frame.CopyFrom(model)
-        self._frame.ir_version, self._frame.producer_name = _IR_VERSION, "aris-edge"
-        graph = self._frame.graph
+            self._shell.CopyFrom(model)
+        self._shell.ir_version, self._shell.producer_name = _IR_VERSION, "aris-edge"
+        graph = self._shell.graph
         self.weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
         self.inputs = [value for value in graph.input if value.name not in self.weights]
         self.outputs = list(graph.output)
@@ -46,13 +49,13 @@ class OnnxGraph:
         return output
 
     def split(self, tensor: str, sizes: list[int]) -> list[str]:
-        """Along its first axis."""
+        """Split a tensor along its first axis, and return the parts."""
         self.add("Split", tensor, sizes, axis=0)
         self.nodes[-1].output.extend(self.fresh("split") for _ in sizes[1:])
         return list(self.nodes[-1].output)
 
     def constant(self, value: Any) -> str:
-        """Python's floats, and doubles, become float32."""
+        """Add a weight, and return its name. Python's floats, and doubles, become float32."""
         array, name = np.asarray(value), self.fresh("constant")
         self.weights[name] = array.astype(np.float32) if array.dtype == np.float64 else array
         return name
@@ -106,15 +109,15 @@ class OnnxGraph:
         weights = [
             numpy_helper.from_array(value, name) for name, value in self.weights.items() if name in read
         ]
-        frame = self._frame
+        shell = self._shell
         model = helper.make_model(
-            helper.make_graph(nodes, frame.graph.name, self.inputs, self.outputs, weights),
-            opset_imports=frame.opset_import,
-            functions=frame.functions,
-            ir_version=frame.ir_version,
-            producer_name=frame.producer_name,
+            helper.make_graph(nodes, shell.graph.name, self.inputs, self.outputs, weights),
+            opset_imports=shell.opset_import,
+            functions=shell.functions,
+            ir_version=shell.ir_version,
+            producer_name=shell.producer_name,
         )
-        model.metadata_props.extend(frame.metadata_props)
+        model.metadata_props.extend(shell.metadata_props)
         # Exporters note stack traces, with the paths of the machine that ran them.
         for part in (*model.graph.node, *model.graph.input, *model.graph.output):
             part.ClearField("metadata_props")
@@ -127,7 +130,7 @@ def float_tensor(name: str, shape: Iterable[int | str] | None = None) -> ValueIn
 
 
 def declared_shape(value: ValueInfoProto) -> tuple[int, ...]:
-    """0 stands for any size."""
+    """A tensor's shape as the graph states it, where 0 stands for any size."""
     return tuple(max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim)
 
 

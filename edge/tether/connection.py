@@ -19,7 +19,7 @@ from edge.messages.messages import (
 from edge.stream.clock import VehicleClock
 from edge.stream.keys import Key
 from edge.stream.sockets import connect
-from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Item, Packet, Receipt, Upward
+from edge.tether.packets import MOST_AWAITED, VERSION, Hello, Packet, PacketItem, Receipt, Upward
 
 _SILENCE, _FIRST_SILENCE = 2.0, 5.0  # seconds. A slow link needs a while for the handshake.
 _MOST_LAG = 3.0  # seconds by which a packet may be late. Hanging up is the only way to empty TCP's buffers.
@@ -27,6 +27,8 @@ _LINGER_MS = 500  # for a request that has not yet left
 
 
 class GatewayConnection:
+    """Receives the chosen topics from a gateway and sends it requests, connecting anew whenever it must."""
+
     _packets: int  # on this connection
 
     def __init__(self, endpoint: str, topics: list[str], key: Key | None, clock: VehicleClock) -> None:
@@ -39,7 +41,7 @@ class GatewayConnection:
         self._dial()
 
     def receive(self, timeout: float) -> list[Result]:
-        """What one packet completes. Raises ValueError for one that makes no sense."""
+        """The messages that the next packet completes. Raises ValueError for one that makes no sense."""
         idle = time.monotonic() - self._tended
         has_come, self._tended = self._socket.poll(round(min(timeout, 0.25) * 1000)), time.monotonic()
         if not has_come:
@@ -79,7 +81,7 @@ class GatewayConnection:
             if len(self._bulk) > MAX_MESSAGE_BYTES:
                 raise ValueError(f"a message is over {MAX_MESSAGE_BYTES} bytes")
             if len(self._bulk) == packet.size:
-                items = [*items, msgspec.msgpack.decode(self._bulk, type=Item)]
+                items = [*items, msgspec.msgpack.decode(self._bulk, type=PacketItem)]
         messages = [self._opened(item) for item in items if item.topic.encode() in RESULT_TOPICS]
         if max(lag, idle) > _MOST_LAG:  # the first packet of a connection shows no lag
             self._redial()
@@ -92,7 +94,7 @@ class GatewayConnection:
             self._awaited.remove(message.number)
         return is_awaited
 
-    def _opened(self, item: Item) -> Result:
+    def _opened(self, item: PacketItem) -> Result:
         message = decode([item.topic.encode(), item.body], RESULT_TOPICS)
         assert isinstance(message, Result)
         if message.run != self._run and not isinstance(message, Acknowledgement | SonarReport):

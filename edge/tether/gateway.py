@@ -23,7 +23,7 @@ from edge.messages.messages import (
     encode,
 )
 from edge.stream.sockets import connect
-from edge.tether.packets import VERSION, Hello, Item, Receipt, upward
+from edge.tether.packets import VERSION, Hello, PacketItem, Receipt, upward
 from edge.tether.session import Session
 from edge.tether.sonar_listener import SonarListener
 from edge.tether.survey_reader import SurveyReader
@@ -33,7 +33,7 @@ from edge.util.stopping import Stop
 
 MAX_CLIENTS = 32
 _POLL_MS, _MAP_PERIOD = 50, 0.1
-_DESK_PATIENCE_MS = 20
+_CONTROL_PATIENCE_MS = 20
 _GONE = 8.0  # seconds of silence from a client
 _KEPT_ANSWERS = 1024
 _RUN_SILENT, _REPORT_PERIOD = 1.5, 0.5  # seconds
@@ -41,6 +41,8 @@ _MOST_AT_ONCE = 64  # messages from one socket, so that a flood on it cannot sta
 
 
 class Gateway:
+    """Passes results and the map on to each client, and their controls back to `run` and `sonar`."""
+
     def __init__(self, results: zmq.Socket, sonar: SonarListener, clients: zmq.Socket, obeys: bool) -> None:
         """`results` is a SUB socket with no topics yet, and `clients` a ROUTER."""
         self._results, self._sonar, self._clients, self._obeys = results, sonar, clients, obeys
@@ -49,7 +51,7 @@ class Gateway:
         self._topics: set[bytes] = set()
         self._status: Status | None = None
         self._survey: SurveyReader | None = None
-        self._answers: dict[tuple[bytes, int], Item] = {}  # by client and number, for one that connects anew
+        self._answers: dict[tuple[bytes, int], PacketItem] = {}  # by client and number, to send again
         self._next_look = self._next_report = 0.0
         self._run_heard, self._reporting = time.monotonic(), False
 
@@ -64,8 +66,8 @@ class Gateway:
                         "; ".join(filter(None, [f"{len(self._sessions)} clients", self._fault]))
                     )
         finally:
-            for control_socket in self._control_sockets.values():
-                control_socket.close(0)
+            for socket in self._control_sockets.values():
+                socket.close(0)
             if self._survey:
                 self._survey.close()
 
@@ -75,7 +77,7 @@ class Gateway:
 
     def _turn(self) -> None:
         self._subscribe()
-        self._call_control_sockets()
+        self._connect_control_sockets()
         readers = {
             self._results: self._from_run,
             self._sonar.socket: self._sonar.hear,
@@ -125,7 +127,7 @@ class Gateway:
         if isinstance(message, Proposals):  # a thin link has no room for timings
             parts = encode(replace(message, stages_ms={}))
         for session in self._sessions.values():
-            session.offer(Item(parts[0].decode(), 0, parts[1]))
+            session.offer(PacketItem(parts[0].decode(), 0, parts[1]))
 
     def _attach(self, status: Status) -> None:
         if self._survey:
@@ -142,37 +144,34 @@ class Gateway:
         if sonar or self._reporting:
             report = SonarReport(run=self._status.run if self._status else "", sonar=sonar)
             for session in self._sessions.values():
-                session.offer(Item("sonar", 0, msgspec.msgpack.encode(report)))
+                session.offer(PacketItem("sonar", 0, msgspec.msgpack.encode(report)))
         self._reporting = sonar is not None
 
     @property
-    def _control_socket_of_run(self) -> str | None:
+    def _run_control_path(self) -> str | None:
         return self._status.control_socket if self._status and self._status.state != "stopped" else None
 
     @property
-    def _control_socket_of_sonar(self) -> str | None:
+    def _sonar_control_path(self) -> str | None:
         sonar = self._sonar.status or (self._status.sonar if self._status else None)
         return sonar.control_socket if sonar else None
 
-    def _call_control_sockets(self) -> None:
-        paths = {
-            path
-            for path in (self._status.control_socket if self._status else None, self._control_socket_of_sonar)
-            if path
-        }
+    def _connect_control_sockets(self) -> None:
+        run_path = self._status.control_socket if self._status else None
+        paths = {path for path in (run_path, self._sonar_control_path) if path}
         for path in self._control_sockets.keys() - paths:
             self._control_sockets.pop(path).close(0)
         for path in paths - self._control_sockets.keys():
-            self._control_sockets[path] = control_socket = self._results.context.socket(zmq.DEALER)
-            control_socket.immediate = True  # a request must not wait for a program that is not there
+            self._control_sockets[path] = socket = self._results.context.socket(zmq.DEALER)
+            socket.immediate = True  # a request must not wait for a program that is not there
             with suppress(UserError):
-                connect(control_socket, f"ipc://{path}", None)
+                connect(socket, f"ipc://{path}", None)
 
-    def _changes(self, topic: str, after: int, most: int) -> list[Item]:
+    def _changes(self, topic: str, after: int, most: int) -> list[PacketItem]:
         if not (self._survey and self._status):
             return []
         found = self._survey.changes(topic, after, most, self._status.stamp)
-        return [Item(topic, revision, msgspec.msgpack.encode(message)) for revision, message in found]
+        return [PacketItem(topic, revision, msgspec.msgpack.encode(message)) for revision, message in found]
 
     def _from_client(self, parts: list[bytes]) -> None:
         name, session = parts[0], self._sessions.get(parts[0])
@@ -197,25 +196,25 @@ class Gateway:
         self._sessions[name] = session = Session(hello, hello.client.encode() or name, self._changes)
         if self._status:
             session.follow(self._status.run)
-            session.offer(Item("status", 0, msgspec.msgpack.encode(self._status)))
+            session.offer(PacketItem("status", 0, msgspec.msgpack.encode(self._status)))
         for answer in filter(None, (self._answers.get((session.client, each)) for each in hello.awaited)):
             session.offer(answer)
 
     def _pass_on(self, client: bytes, request: Request) -> str | None:
         if not self._obeys:
             return "beyond loopback, controls need a key"
-        path, program = self._control_socket_of_run, "`run`"
-        if isinstance(request.control, SetSonar) and (self._control_socket_of_sonar or not path):
-            path, program = self._control_socket_of_sonar, "`sonar`"
-        self._call_control_sockets()
-        if path is None or not self._control_sockets[path].poll(_DESK_PATIENCE_MS, zmq.POLLOUT):
+        path, program = self._run_control_path, "`run`"
+        if isinstance(request.control, SetSonar) and (self._sonar_control_path or not path):
+            path, program = self._sonar_control_path, "`sonar`"
+        self._connect_control_sockets()
+        if path is None or not self._control_sockets[path].poll(_CONTROL_PATIENCE_MS, zmq.POLLOUT):
             return f"{program} is not running on the vehicle"
         self._control_sockets[path].send_multipart([client, msgspec.msgpack.encode(request)])
         return None
 
     def _from_control_socket(self, parts: list[bytes]) -> None:
         client, number = parts[0], msgspec.msgpack.decode(parts[-1], type=Acknowledgement).number
-        self._answers[client, number] = answer = Item("acknowledgement", 0, parts[-1])
+        self._answers[client, number] = answer = PacketItem("acknowledgement", 0, parts[-1])
         if len(self._answers) > _KEPT_ANSWERS:
             del self._answers[next(iter(self._answers))]
         for session in self._sessions.values():

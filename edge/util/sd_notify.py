@@ -6,6 +6,8 @@ from contextlib import suppress
 
 
 class SystemdNotifier:
+    """Sends this service's state to systemd, if systemd started it."""
+
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
@@ -14,7 +16,10 @@ class SystemdNotifier:
         self._tell("READY=1")
 
     def progress(self, status: str) -> None:
-        """Call it from the working thread itself, and only when that has finished a turn."""
+        """Feed the watchdog.
+
+        Call it from the working thread itself, and only when that has finished a turn.
+        """
         self._tell(f"WATCHDOG=1\nSTATUS={' '.join(status.split())}")
 
     def stopping(self) -> None:
@@ -22,5 +27,5 @@ class SystemdNotifier:
 
     def _tell(self, words: str) -> None:
         if self._address:
-            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line, suppress(OSError):
-                line.sendto(words.encode(), socket.MSG_DONTWAIT, self._address)
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender, suppress(OSError):
+                sender.sendto(words.encode(), socket.MSG_DONTWAIT, self._address)
