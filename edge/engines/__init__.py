@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from edge.core.config import EngineSettings
 from edge.core.frame import MAX_BEAMS, MAX_SAMPLES
 from edge.engines.model import Model, Precision
-from edge.sources import BEAM_COUNTS
 from edge.util import hardware
 from edge.util.errors import UserError
 
