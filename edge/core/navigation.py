@@ -11,5 +11,10 @@ class Navigation(NamedTuple):
     heading: float | None = None  # the vehicle's
     compass: float | None = None  # the sonar's own, magnetic
 
+    @property
+    def is_possible(self) -> bool:
+        in_range = all(abs(each or 0) <= most for each, most in zip(self, (90, 180, 360, 360), strict=True))
+        return in_range and (self.latitude is None) == (self.longitude is None)
+
 
 NO_NAVIGATION = Navigation()

@@ -51,6 +51,8 @@ def run_session(
 
 
 class CpuEngine:
+    """An onnxruntime session, with a binding for each thread that may run it."""
+
     digest = ""
 
     def __init__(
@@ -101,6 +103,8 @@ class CpuEngine:
 
 
 class HostBuffer:
+    """The CPU's `Buffer`: one NumPy array, which needs no copying to be read."""
+
     def __init__(self, size: int, dtype: type) -> None:
         self._memory: np.ndarray = np.zeros(size, dtype)
 
@@ -117,6 +121,8 @@ class HostBuffer:
 
 
 class CpuBackend:
+    """Runs models with onnxruntime and kernels with numba, at once and on so many threads."""
+
     builds = False
     precisions: tuple[Precision, ...] = ("int8", "fp32")  # it only emulates FP16, to judge it
     kernels: Any = host

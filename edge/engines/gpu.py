@@ -56,6 +56,8 @@ class GpuEngine:
 
 
 class GpuBackend:
+    """Runs models with TensorRT and kernels with CUDA, queued on one stream."""
+
     builds, workers = True, 1
     precisions: tuple[Precision, ...] = ("int8", "fp16", "fp32")
 

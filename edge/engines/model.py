@@ -38,6 +38,8 @@ _Side = Annotated[int, Meta(ge=0, le=4096)]
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model's metadata says of it: its job, its input and how it was made."""
+
     format: int = FORMAT
     kind: Kind
     input_scale: Annotated[float, Meta(gt=0)]  # the model's input is a grey level times this
@@ -70,6 +72,8 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Model:
+    """A network in the form that the loop runs, with its description."""
+
     name: str
     graph: onnx.ModelProto
     description: Description

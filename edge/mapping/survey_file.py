@@ -31,7 +31,8 @@ WRITTEN = "written"  # the note of the files that were made from it, which forma
 _APPLICATION = int.from_bytes(b"ARIe", "big")
 # A row that is replaced gets a new and higher revision, so a reader can ask for what it has not yet seen.
 _REVISION = "revision INTEGER PRIMARY KEY AUTOINCREMENT"
-# Each makes the format of its number from the one before. A released one is never changed.
+# Each makes the format of its number from the one before. A released one is never changed, so the names of
+# format 1 stand: `links` are constraints, `pictures` patch images, and `worth` their log weights.
 MIGRATIONS = {
     1: f"""
 CREATE TABLE notes(name PRIMARY KEY, value);

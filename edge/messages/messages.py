@@ -53,9 +53,7 @@ class SonarFrame(Message, frozen=True, kw_only=True):
             raise ValueError("the samples do not fill the geometry")
         if self.place and not (len(self.place.recording) <= 4096 and 0 <= self.place.frame <= 2**53):
             raise ValueError("the frame's place is impossible")
-        if not all(
-            abs(each or 0) <= most for each, most in zip(self.navigation, (90, 180, 360, 360), strict=True)
-        ):
+        if not self.navigation.is_possible:
             raise ValueError("the frame's position or heading is impossible")
 
 
@@ -83,7 +81,7 @@ class SonarStatus(Message, frozen=True, kw_only=True):
     foreign: Count  # packets
     recording: Name | None  # the file being written
     unrecorded: Count
-    control_socket: Name = msgspec.field(name="desk")  # the path of the one where it takes requests
+    control_socket: Name = msgspec.field(name="desk")  # its path, under version 1's key
     wants_control: bool = False  # whether it has control, or will take it as soon as the sonar is free
     stream: Name = ""  # of its frames
 

@@ -26,6 +26,8 @@ _ROCKING = math.tau / np.array([4.1, 5.7, 7.3])  # roll, pitch and heave have th
 
 
 class Sonar(NamedTuple):
+    """The model and settings of a simulated sonar."""
+
     model: int
     ping_mode: int
     samples: int
@@ -46,6 +48,8 @@ SONARS = {
 
 
 class Ping(NamedTuple):
+    """A simulated frame, with the truth about it."""
+
     frame: Frame
     pose: Pose
     clean: np.ndarray  # the samples that endless averaging would give

@@ -33,6 +33,8 @@ class _Partial:
 
 
 class Assembler:
+    """Puts a sonar's packets together into frames, and counts what is lost."""
+
     def __init__(self) -> None:
         self.serial: int | None = None  # if it is known, other sonars' frames are foreign
         self.incomplete = self.lost = self.foreign = 0

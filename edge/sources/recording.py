@@ -59,8 +59,13 @@ class Recording(Source):
         return (self.path.stat().st_size - HEADER_SIZE) // self._frame_size
 
     def frame_at(self, place: FramePlace) -> Frame | None:
-        """It is searched for only if lost bytes have shifted it."""
-        return self.frame_in_slot(place.frame) or super().frame_at(place)
+        """It is searched for only if it is not whole and in its slot, as after lost bytes."""
+        end = HEADER_SIZE + (place.frame + 1) * self._frame_size
+        with self.path.open("rb") as file:
+            is_whole = end == (size := self.path.stat().st_size) or (
+                end < size and _starts_frame(file.fileno(), end)
+            )
+        return (self.frame_in_slot(place.frame) if is_whole else None) or super().frame_at(place)
 
     def frame_in_slot(self, index: int) -> Frame | None:
         """The frame that starts where that one should, if any does."""

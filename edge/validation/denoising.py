@@ -18,6 +18,8 @@ _PROBE_ROWS = 256
 
 
 class DenoiserCheck(ModelCheck):
+    """Compares a denoiser's engine with its FP32 reference."""
+
     @staticmethod
     def stage(backend: Backend, model: Model, settings: Settings) -> Denoiser:
         return Denoiser(backend, model)

@@ -18,6 +18,8 @@ _CUT_WEIGHT = 0.03
 
 
 class Sighting(NamedTuple):
+    """A proposal, placed on the seabed."""
+
     proposal: Proposal
     place: Pose  # on the seabed, in the sonar's frame
     size: float  # the box's longer side

@@ -4,6 +4,7 @@ import json
 import socket
 import time
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import msgspec
@@ -248,3 +249,25 @@ def test_the_emulator_stays_on_loopback_unless_told(monkeypatch):
     )  # so that nothing is sent even if the guard fails
     with pytest.raises(UserError, match="--open-to-network"):
         in_process("emulate", "--address", "192.0.2.1")
+
+
+def test_a_live_frames_place_holds_that_frame_or_none_across_new_files_and_a_full_disk(
+    pings, tmp_path, monkeypatch
+):
+    disk, placed = SimpleNamespace(free=10**10), []
+    monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
+    with closing(Recorder(RecordingSettings(folder=str(tmp_path), file_mb=1))) as recorder:
+        for disk.free, done in (
+            (10**10, lambda: recorder.recorded > 20),
+            (10**6, lambda: recorder.unrecorded),
+            (10**10, lambda: not recorder.trouble),
+        ):
+            while not done():
+                frame = pings[0].frame
+                placed.append(recorder.add(replace(frame, samples=np.roll(frame.samples, len(placed)))))
+                time.sleep(0.01)
+    source = open_source(tmp_path, Settings().pictures)
+    pairs = [(frame, again) for frame in placed if frame.place and (again := source.frame_at(frame.place))]
+    assert len(pairs) == recorder.recorded
+    assert len({frame.place.recording for frame, _ in pairs}) > 3
+    assert all(np.array_equal(frame.samples, again.samples) for frame, again in pairs)
