@@ -8,10 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.aris.gaps import gaps_of
 from edge.aris.header import with_fields
 from edge.core.config import PictureSettings
-from edge.core.navigation import Navigation
 from edge.core.tiles import png
 from edge.messages.controls import EditContact, Request
 from edge.messages.messages import FRAME_TOPICS, RESULT_TOPICS, Tile, Track, decode, encode
@@ -72,10 +70,7 @@ def main(folder, rounds):
 
     def read():
         (folder / "a.aris").write_bytes(spoilt(recording, fields)[: rng.integers(4 * len(recording))])
-        return [
-            (gaps_of(each.header), Navigation.of(each.header))
-            for each in open_source(folder / "a.aris", PictureSettings())
-        ]
+        return [(each.gaps, each.navigation) for each in open_source(folder / "a.aris", PictureSettings())]
 
     def assemble():
         for part in parts:

@@ -48,6 +48,7 @@ def loop(start, tmp_path):
         feeder = stack.enter_context(publisher(frames, False, zmq.XPUB))
         feeder.xpub_verbose = True
         client = stack.enter_context(Client(results, ["proposals", "status"]))
+        heard = []
 
         def boot(*arguments, command=COMMAND):
             before, place = client.map.run, ("--out", tmp_path / "out")
@@ -63,14 +64,14 @@ def loop(start, tmp_path):
         def feed(pings):
             for ping in pings:
                 send(frame_message(ping.frame, "a", 0, 0.0, "test"))
-                result = until(client, lambda message: isinstance(message, Proposals))[-1].result
-            return result
+                heard.extend(until(client, lambda message: isinstance(message, Proposals)))
+            return heard[-1].result
 
         def operator():
             start("gateway", "--frames", frames, "--results", results, "--listen", gateway)
             return stack.enter_context(Client(gateway, ["status", "contacts"], gateway=True))
 
-        yield SimpleNamespace(boot=boot, send=send, feed=feed, client=client, operator=operator)
+        yield SimpleNamespace(boot=boot, send=send, feed=feed, client=client, heard=heard, operator=operator)
 
 
 def status_with(client, wanted):
@@ -86,7 +87,8 @@ def test_the_maps_process_is_started_again_and_nothing_is_lost(loop, long_dive, 
     loop.feed(long_dive[40:50])
     os.kill(map_process(run.pid), mishap)
     assert loop.feed(long_dive[50:120]).pose.segment == 0
-    assert "have stopped" in status_with(loop.client, lambda status: status.fault).fault
+    told = [each for each in loop.heard if isinstance(each, Status) and each.fault]  # it may be over by now
+    assert "have stopped" in (told or [status_with(loop.client, lambda status: status.fault)])[0].fault
     assert status_with(loop.client, lambda status: not (status.fault or status.backlog)).map_restarts == 1
     last = loop.feed(long_dive[120:]).pose
     assert (last.segment, *last.pose) == pytest.approx((0, *long_dive[-1].pose), abs=0.06)

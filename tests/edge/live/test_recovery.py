@@ -109,7 +109,7 @@ def test_a_silent_sonar_or_loop_is_a_status_and_the_watchdog_is_fed(start, syste
 
 def test_the_loop_is_ready_after_warming_up_and_a_hung_stage_starves_the_watchdog(start, systemd, pings):
     launch = "import sys, time, edge.commands.cli, edge.live.loop as loop\n"
-    launch += "loop.Loop._handle = lambda *_: time.sleep(999)\nedge.cli.main(sys.argv[1:])"
+    launch += "loop.Loop._handle = lambda *_: time.sleep(999)\nedge.commands.cli.main(sys.argv[1:])"
     with publisher(frames := free_endpoint(), False, zmq.XPUB) as feeder:
         start("run", "--frames", frames, "--publish", free_endpoint(), command=[sys.executable, "-c", launch])
         assert [systemd.recv(999) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1\nSTATUS=waiting"]

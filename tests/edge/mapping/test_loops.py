@@ -103,7 +103,7 @@ def test_a_segment_is_joined_once_the_place_is_recognised(fly, tmp_path):
     file.put_run(RunInfo(settings=Settings(), frames=len(poses), **texts), ended=True)
     assert "over 10.4 m" in write_results(tmp_path)["Registered"], "2.25 and 8.1 m, and not the jump of 6.3 m"
     assert (tmp_path / "report.html").read_text().count("<polyline") == 2
-    parts = [part for _, part in changes(file, b"track", 0, 99, {"run": "a"})]
+    parts = [part for _, part in changes(file, "track", 0, 99, {"run": "a"})]
     starts = sorted(part.points[0] for part in parts if not part.continues)
     np.testing.assert_allclose(starts, [(0, 0), (8.5, 0.3)], atol=0.03)
 

@@ -92,7 +92,7 @@ def test_when_segments_join_confirmed_outranks_rejected_and_every_label_is_kept(
     (row,) = at(out, TIRES[0].pose)
     assert (row["id"], row["verdict"], row["label"]) == (str(older[0]), "confirmed", "duplicate; <b>tyre")
     assert 'rejected, labelled "duplicate"; another was confirmed, labelled "<b>tyre"' in row["conflict"]
-    assert "another was confirmed, labelled &quot;&lt;b&gt;tyre" in (out / "report.html").read_text()
+    assert "another was confirmed, labelled &#34;&lt;b&gt;tyre" in (out / "report.html").read_text()
 
     edit(out, EditContact(contact=older[0], verdict="rejected"))
     (row,) = at(out, TIRES[0].pose)
