@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from edge.core.frame import FramePlace, Geometry, PixelTransform
-from edge.core.navigation import NO_NAVIGATION, Navigation
+from edge.core.navigation import Navigation
 from edge.core.results import Contact, FrameResult
 from edge.core.tiles import decoded
 
@@ -45,7 +45,7 @@ class SonarFrame(Message, frozen=True, kw_only=True):
     pixels: PixelTransform | None = None
     tilt: Annotated[float, Meta(ge=0, le=1.6)] = 0.0
     gaps: Annotated[tuple[tuple[Count, Count, Count], ...], Meta(max_length=1024)] = ()
-    navigation: Navigation = NO_NAVIGATION
+    navigation: Navigation | None = None  # without it, this and the gaps are read from any header
     place: FramePlace | None = None
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class SonarFrame(Message, frozen=True, kw_only=True):
             raise ValueError("the samples do not fill the geometry")
         if self.place and not (len(self.place.recording) <= 4096 and 0 <= self.place.frame <= 2**53):
             raise ValueError("the frame's place is impossible")
-        if not self.navigation.is_possible:
+        if self.navigation and not self.navigation.is_possible:
             raise ValueError("the frame's position or heading is impossible")
 
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from edge.aris.frames import with_gaps_and_navigation
+from edge.aris.frames import gaps_and_navigation
 from edge.core.frame import Frame
 from edge.messages.messages import SonarFrame
 from edge.sources import BEAM_COUNTS
+
+_FIELDS = [field.name for field in fields(Frame)]
 
 
 def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: str) -> SonarFrame:
@@ -17,10 +19,13 @@ def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: 
 
 
 def frame_of(message: SonarFrame) -> Frame:
-    """An ARIS header's gaps and navigation win. Raises ValueError for beams that no source has."""
+    """Raises ValueError for beams that no source has."""
     if (beams := message.geometry.shape[1]) not in BEAM_COUNTS:
         raise ValueError(f"{beams} beams is not one of {BEAM_COUNTS}")
-    values = {field.name: getattr(message, field.name) for field in fields(Frame)}
+    values = {name: getattr(message, name) for name in _FIELDS}
     # A copy, since numba would compile each kernel again for an array that is read-only.
     values["samples"] = np.frombuffer(message.samples, np.uint8).reshape(message.geometry.shape).copy()
-    return with_gaps_and_navigation(Frame(**values))
+    if message.navigation is None:
+        values |= gaps_and_navigation(message.header)
+        values["gaps"] = message.gaps or values["gaps"]
+    return Frame(**values)

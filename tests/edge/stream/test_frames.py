@@ -30,7 +30,8 @@ def test_every_field_of_a_frame_crosses_the_wire(pings):
 
 def test_a_sender_that_gives_only_a_header_is_still_placed(pings):
     header = with_fields(pings[0].frame.header, Latitude=60.5, Longitude=-4.25, Heading=90)
-    assert sent(replace(pings[0].frame, header=header)).navigation[:3] == (60.5, -4.25, 90)
+    frame = replace(pings[0].frame, header=header, navigation=None)
+    assert sent(frame).navigation[:3] == (60.5, -4.25, 90)
 
 
 @pytest.mark.parametrize(
