@@ -13,9 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.core.pose import Pose
+from edge.core.raster import Grid
 from edge.core.results import TrackedPose
-from edge.core.tiles import ZOOM_LEVELS
+from edge.core.tiles import ZOOM_LEVELS, TileKey
 from edge.mapping.lighting import SEABED_LEVEL
+from edge.mapping.mosaic import Mosaic
+from edge.mapping.patch import Patch, PatchImage
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.mosaic_files import PREVIEW_SIDE, overview, write_tiff
@@ -174,3 +177,18 @@ def test_every_tile_in_view_is_drawn_in_each_round_however_fine_the_mosaic(plain
     assert sum(map(bool, survey.painter.drawing())) > 50
     assert not survey.painter.mosaic.stale
     survey.close()
+
+
+def test_a_crowded_tile_is_the_same_whatever_was_drawn_before():
+    rng, patches, images, key = np.random.default_rng(0), [], [], TileKey(0, 0, 0)
+    mosaic = Mosaic(patches, images.__getitem__, {})
+    for number in range(40):
+        patches.append(Patch(number, 0, Pose(*rng.normal(0, 0.05, 3)), 5.0, Grid(0, 0, 0.01), 256, 256))
+        levels, weights = rng.integers(1, 255, (256, 256)), np.full((256, 256), rng.integers(190, 200))
+        images.append(PatchImage(levels.astype(np.uint8), weights.astype(np.uint8)))
+        mosaic.place(patches[-1])
+        fresh = Mosaic(patches, images.__getitem__, {})
+        for patch in patches:
+            fresh.place(patch)
+        np.testing.assert_array_equal(mosaic.drawn(key), fresh.drawn(key))
+    assert mosaic.drawn(key).mean() > 100
