@@ -161,7 +161,8 @@ class Pipeline:
         return Perception(result, frame, denoised, tracked, heat_map)
 
     def _reset(self) -> None:
-        self._track, self.timings = Tracker(self._match), Timings("denoise", "propose", "register")
+        self._track = Tracker(self._match)
+        self.timings = Timings("denoise", "propose", "register")
         self.frames = self.proposals = 0
         self.denoise.nans.frames = self.propose.nans.frames = 0
 

@@ -55,5 +55,6 @@ class HealthMonitor:
         while not self._closed.is_set():
             if since >= _POWER_MODE_EVERY:
                 power_mode, since = hardware.power_mode(), 0
-            self.latest, since = health(folder, power_mode), since + 1
+            self.latest = health(folder, power_mode)
+            since = since + 1
             self._closed.wait(_PERIOD)

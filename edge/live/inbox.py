@@ -67,7 +67,8 @@ class Inbox:
                 _log.warning("ignored a message: %s. More are only counted", printable(str(reason)[:200]))
             return None
         if isinstance(message, SonarStatus):
-            self.sonar, self.sonar_heard = message, time.monotonic()
+            self.sonar = message
+            self.sonar_heard = time.monotonic()
             self._stream, self.ended = message.stream or self._stream, False
             return None
         if isinstance(message, End):

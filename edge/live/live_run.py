@@ -36,7 +36,8 @@ class LiveRun(ExitStack):
     def __init__(self, settings: Settings, destination: Destination) -> None:
         super().__init__()
         self._settings, self._destination = settings, destination
-        self._stream, self._key = settings.stream, read_key(settings.stream.key)
+        self._stream = settings.stream
+        self._key = read_key(settings.stream.key)
         self.folder: OutputFolder | None = None
 
     def bind_sockets(self) -> None:

@@ -44,7 +44,8 @@ class Loop:
         faults: list[str],
     ) -> None:
         self._pipeline, self._inbox, self._results, self._folder = pipeline, inbox, results, folder
-        self._controls, self._previews = controls, Previews(results)
+        self._controls = controls
+        self._previews = Previews(results)
         self._run = uuid.uuid4().hex
         self._stamp = Stamp(run=self._run, index=None, time=None, arrival=None)
         self._map = map_client

@@ -42,8 +42,10 @@ class MapClient:
         self.fault: str | None = None  # while the map is not being kept
         self.failures: list[str] = []  # the cause of each
         self.shed = 0  # frames that were put on the track, but not into the mosaic or contacts
-        self.status, self.timings = MapStatus(), Timings()
-        self._private, self._context = private, zmq.Context()
+        self.status = MapStatus()
+        self.timings = Timings()
+        self._private = private
+        self._context = zmq.Context()
         self._process: MapProcess | None = MapProcess(private, self._context)
         self._reopening: Future[Opened | Exception] | None = None
         self._unsaved = UnsavedFrames(0)
@@ -71,7 +73,8 @@ class MapClient:
 
     def open(self, path: Path, info: RunInfo) -> Opened:
         """Make the survey, or carry on with it."""
-        self.path, self._info = path.absolute(), info
+        self.path = path.absolute()
+        self._info = info
         process = self._process = self._process or MapProcess(self._private, self._context)
         outcome = process.order(Open(self.path, info))
         while not (outcome.done() or process.failure):  # a first start compiles kernels, for however long
@@ -82,7 +85,8 @@ class MapClient:
             raise UserError(f"cannot start the map: {process.failure}")
         if isinstance(opened := outcome.result(), Exception):
             raise opened
-        self._unsaved, self._adjusted = UnsavedFrames(opened.poses), opened.adjusted
+        self._unsaved = UnsavedFrames(opened.poses)
+        self._adjusted = opened.adjusted
         return opened
 
     def start(self, stamp: Stamp) -> None:
@@ -138,7 +142,8 @@ class MapClient:
             closed = closed or (None if self.fault else self.order(Close()))
             yield from self.news()
             if closed and closed.done() and isinstance(closed.result(), Timings):
-                self.timings, self.fault = closed.result(), None
+                self.timings = closed.result()
+                self.fault = None
                 return
             if self.sockets:
                 zmq.select(self.sockets, [], [], _POLL)
@@ -172,7 +177,8 @@ class MapClient:
         self.failures.append(cause)
         self._end_process()
         self._next_start = time.monotonic() + min(2**self._in_a_row - 1, _LONGEST_PAUSE)
-        self._in_a_row, self._fruitless = min(self._in_a_row + 1, 8), self._fruitless + (not self._reopening)
+        self._in_a_row = min(self._in_a_row + 1, 8)
+        self._fruitless = self._fruitless + (not self._reopening)
         self._reopening = None
 
     def _end_process(self, patience: float = 0.0) -> None:
@@ -196,10 +202,13 @@ class MapClient:
         self._note_saved(opened.poses)
         if self._fruitless > 2:  # one of these frames may be what it dies of
             self._unsaved.give_up()
-        self.fault, self._reopening, self._since = None, None, time.monotonic()
+        self.fault = None
+        self._reopening = None
+        self._since = time.monotonic()
         _log.info("the mosaic and contacts carry on")
         self.start(self._stamp)
         self.order(self._adjusted)
-        self._stretch, self._replayed = -1, len(self._unsaved.frames)
+        self._stretch = -1
+        self._replayed = len(self._unsaved.frames)
         for frame in self._unsaved.frames:
             self._send([frame])

@@ -28,7 +28,8 @@ class MapProcess:
         """Only this user may reach into the `private` folder, as what passes through it is unpickled."""
         self.failure: str | None = None
         self.orders: deque[Future] = deque()  # the outcomes of those that it has yet to answer
-        self._heard, self._path = time.monotonic(), private / f"map-{uuid.uuid4().hex[:8]}"
+        self._heard = time.monotonic()
+        self._path = private / f"map-{uuid.uuid4().hex[:8]}"
         command = python_command(
             "from edge.live.map_server import serve; serve(sys.argv[1])", f"ipc://{self._path}"
         )
@@ -53,7 +54,8 @@ class MapProcess:
         """All that it has said by now. Silence over an order for `patience` seconds is a `failure`."""
         ended = self._process.poll() is not None  # asked first, so that its last messages are still read
         while not self.failure and self.socket.poll(0):
-            message, self._heard = self.socket.recv_pyobj(), time.monotonic()
+            message = self.socket.recv_pyobj()
+            self._heard = time.monotonic()
             if isinstance(message, Answer):
                 self.orders.popleft().set_result(message.value)
             elif isinstance(message, Failure):

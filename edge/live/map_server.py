@@ -57,7 +57,8 @@ class MapServer:
             elif not free:
                 self._next_frame = math.inf
             if not busy and self._stamp and time.monotonic() >= next_round:
-                self._round, next_round = self._reporting(self._stamp), time.monotonic() + _PERIOD
+                self._round = self._reporting(self._stamp)
+                next_round = time.monotonic() + _PERIOD
             start = time.monotonic()
             busy = next(self._round, False)
             drawing += time.monotonic() - start
@@ -99,7 +100,8 @@ class MapServer:
     def _add(self, order: AddFrames) -> None:
         def show(segment: int, nearby: Raster) -> None:
             place: dict = {"top": nearby.top, "left": nearby.left, "metres_per_px": nearby.metres_per_px}
-            picture, self._shown = jpeg(nearby.image, _NEARBY_QUALITY), time.monotonic()
+            picture = jpeg(nearby.image, _NEARBY_QUALITY)
+            self._shown = time.monotonic()
             self._socket.send_pyobj(Nearby(**order.stamp, **place, segment=segment, jpeg=picture))
 
         if (now := order.stamp["arrival"]) and self._stamp and (before := self._stamp["arrival"]):

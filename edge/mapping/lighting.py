@@ -21,7 +21,8 @@ class Lighting:
     def __init__(self) -> None:
         self._geometry: Geometry | None = None
         self._frames = 0
-        self._by_row, self._by_beam = np.zeros(0, np.float32), np.zeros(0, np.float32)
+        self._by_row = np.zeros(0, np.float32)
+        self._by_beam = np.zeros(0, np.float32)
 
     def __call__(self, frame: Frame, travel: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The frame's levels under even light, and each row's and each beam's weight in a blend.

@@ -26,7 +26,9 @@ class LoopCloser:
 
     def __init__(self, patches: list[Patch], file: SurveyFile) -> None:
         """It takes up whatever the file holds, and puts each new constraint there."""
-        self.patches, self._file, self._graph = patches, file, PoseGraph()
+        self.patches = patches
+        self._file = file
+        self._graph = PoseGraph()
         self.joined: dict[int, int] = {}  # from each segment that is no more, to the one that has its frames
         self.first_to_join = file.note("first_to_join", int) or 0  # earlier patches are of an earlier mosaic
         self._texture = lru_cache(12)(lambda number: patch_texture(patches[number], file.image(number)))
@@ -39,11 +41,13 @@ class LoopCloser:
             (*patch.centre, patch.segment, so_far)
             for patch, so_far in zip(patches, travel.cumsum(), strict=True)
         ]
-        self._index, self._travel = np.reshape(rows, (-1, 4)), float(travel.sum())
+        self._index = np.reshape(rows, (-1, 4))
+        self._travel = float(travel.sum())
         # Where each segment would lie if the sonar had stood still while it was lost.
         self._guesses = {patch.segment: Pose() for patch in patches}
         self._unfitted: set[int] = set()  # segments with loops that their poses do not yet follow
-        self._fitted_at, self._rng = 0, np.random.default_rng(0)
+        self._fitted_at = 0
+        self._rng = np.random.default_rng(0)
 
     def start_new_mosaic(self) -> None:
         """No later patch will be joined to those so far."""
@@ -56,7 +60,8 @@ class LoopCloser:
         if before and before.segment == patch.segment:
             motion, middle = before.pose.inverse() @ patch.pose, before.middle
             travel = math.dist((motion @ middle)[:2], middle[:2]) + abs(motion.yaw) * before.far / 4
-            scale, self._travel = math.sqrt(travel / before.far + 0.05), self._travel + travel
+            scale = math.sqrt(travel / before.far + 0.05)
+            self._travel = self._travel + travel
             sigmas = _SHIFT_SIGMA * before.far * scale, _YAW_SIGMA * scale
             self._keep(Constraint(before.number, patch.number, motion, middle[:2], *sigmas, travel, False))
         else:

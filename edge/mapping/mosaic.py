@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice, product
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -24,12 +23,6 @@ _TILES_A_ROUND = 20
 _NEARBY_SIDE = 1024
 
 
-class _Blend(NamedTuple):
-    poses: dict[int, Pose]  # of the patches over a tile, by number
-    blended: list[tuple[int, Pose]]  # those of them that count
-    sums: np.ndarray
-
-
 class Mosaic:
     """Knows which patches lie over which tiles in each segment, and blends them on demand."""
 
@@ -43,7 +36,7 @@ class Mosaic:
         self._over: dict[TileKey, set[int]] = defaultdict(set)
         self._under: dict[int, list[TileKey]] = {}
         self._coarse_weights: dict[int, np.ndarray] = {}
-        self._blends: LRUCache[tuple[TileKey, float], _Blend] = LRUCache(48)
+        self._blends: LRUCache[tuple, tuple[list[tuple[int, Pose]], np.ndarray]] = LRUCache(48)
 
     def place(self, patch: Patch) -> None:
         """Take note of a patch that is new, has been painted on, or has moved."""
@@ -79,10 +72,8 @@ class Mosaic:
         for place in product(*map(range, first // TILE, (end - 1) // TILE + 1)):
             corner = np.multiply(place, TILE)
             low, high = np.maximum(corner, first), np.minimum(corner + TILE, end)
-            rows, columns, *part = (
-                slice(*each) for at in (first, corner) for each in zip(low - at, high - at, strict=True)
-            )
-            sums[:, rows, columns] = self._finished_sums(TileKey(segment, *place), zoom)[:, part[0], part[1]]
+            target, source = ((slice(2), *map(slice, low - start, high - start)) for start in (first, corner))
+            sums[target] = self._finished_sums(TileKey(segment, *place), zoom)[source]
         grid = Grid.in_mosaic(first, self.scales[segment] * zoom)
         if (latest := self._patches[-1]).segment == segment:
             self._add(sums, latest, grid)
@@ -91,20 +82,21 @@ class Mosaic:
     def _finished_sums(self, key: TileKey, zoom: int) -> np.ndarray:
         """Of all patches but the latest. While the sonar moves on, the cached sums only need adding to."""
         parts = (range(zoom * at, zoom * at + zoom) for at in key[1:])
-        keys, scale = [TileKey(key.segment, *at) for at in product(*parts)], self.scales[key.segment] * zoom
-        poses = {number: self._patches[number].pose for each in keys for number in self._finished_over(each)}
-        if (cached := self._blends.get((key, scale))) and cached.poses == poses:
-            return cached.sums
-        wanted = [(at, poses[at]) for at in sorted({number for each in keys for number in self._best(each)})]
-        if not (cached and wanted[: len(cached.blended)] == cached.blended):
-            cached = _Blend({}, [], np.zeros((2, TILE, TILE), np.float32))
-        for number, _ in wanted[len(cached.blended) :]:
-            self._add(cached.sums, self._patches[number], _grid_of(key, scale))
-        self._blends[key, scale] = _Blend(poses, wanted, cached.sums)
-        return cached.sums
-
-    def _finished_over(self, key: TileKey) -> list[int]:
-        return sorted(self._over.get(key, set()) - {len(self._patches) - 1})
+        keys = [TileKey(key.segment, *at) for at in product(*parts)]
+        over = [sorted(self._over.get(each, set()) - {len(self._patches) - 1}) for each in keys]
+        poses = [(number, self._patches[number].pose) for number in sorted(set().union(*over))]
+        # Patches are ranked only a whole crowd at a time, or each new one would undo the sums.
+        ranked = tuple(max(len(numbers) - 1, 0) // _CROWD * _CROWD for numbers in over)
+        grid = _grid_of(key, self.scales[key.segment] * zoom)
+        if (cached := self._blends.get((key, grid, ranked))) and poses[: len(cached[0])] == cached[0]:
+            sums, wanted = cached[1], [number for number, _ in poses[len(cached[0]) :]]
+        else:
+            sums = np.zeros((2, TILE, TILE), np.float32)
+            wanted = sorted(set().union(*map(self._counted, keys, over, ranked)))
+        for number in wanted:
+            self._add(sums, self._patches[number], grid)
+        self._blends[key, grid, ranked] = poses, sums
+        return sums
 
     def _index(self, patch: Patch) -> None:
         before = self._under.get(patch.number, [])
@@ -118,18 +110,17 @@ class Mosaic:
         for key in before + after:
             self.stale[key] = self.stale.pop(key, None)
 
-    def _best(self, key: TileKey) -> list[int]:
-        """A long inspection of one spot piles up patches, most of which would add nothing."""
-        if len(numbers := self._finished_over(key)) <= _CROWD:
-            return numbers
+    def _counted(self, key: TileKey, numbers: list[int], ranked: int) -> list[int]:
+        """The best of the first `ranked` patches, and all the rest. A long look at one spot piles them up."""
         grid, weights = _grid_of(key, self.scales[key.segment]), []
-        for patch in (self._patches[number] for number in numbers):
+        for patch in (self._patches[number] for number in numbers[:ranked]):
             if (coarse := self._coarse_weights.get(patch.number)) is None:
                 coarse = self._image_of(patch.number).log_weight[::_COARSE, ::_COARSE].copy()
                 self._coarse_weights[patch.number] = coarse
             warp = patch.grid.warp_onto(grid, patch.pose) / (1, 1, _COARSE)
             weights.append(cv2.warpAffine(coarse, warp, (TILE // _COARSE,) * 2, flags=cv2.INTER_NEAREST))
-        return [numbers[at] for at in np.unique(np.argsort(weights, axis=0, kind="stable")[-_BEST_LOOKS:])]
+        best = np.unique(np.argsort(weights, axis=0, kind="stable")[-_BEST_LOOKS:])
+        return [numbers[at] for at in best] + numbers[ranked:]
 
     def _add(self, sums: np.ndarray, patch: Patch, grid: Grid) -> None:
         warp, size = patch.grid.warp_onto(grid, patch.pose), sums.shape[:0:-1]

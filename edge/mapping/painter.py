@@ -24,7 +24,8 @@ class Painter:
     """Paints frames into the latest of the `patches`, and redraws and saves the tiles that have changed."""
 
     def __init__(self, file: SurveyFile, patches: list[Patch]) -> None:
-        self._file, self._lighting = file, Lighting()
+        self._file = file
+        self._lighting = Lighting()
         self.builder: PatchBuilder | None = None  # None between patches
         self.mosaic = Mosaic(patches, self._image, file.scales())
         self._unplaced = False  # whether the patch has been painted on since the mosaic heard of it
@@ -105,7 +106,8 @@ class Painter:
 
     def _saving(self) -> Iterator[None]:
         yield
-        changed, self._unzoomed, self._next_save = self._unzoomed, set(), time.monotonic() + _SAVE_PERIOD
+        changed, self._unzoomed = self._unzoomed, set()
+        self._next_save = time.monotonic() + _SAVE_PERIOD
         for level in range(1, ZOOM_LEVELS):
             for key in (changed := {key.parent for key in changed}):
                 image = zoomed_out(key, partial(self._file.tile, level - 1))

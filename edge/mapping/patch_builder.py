@@ -24,7 +24,8 @@ class PatchBuilder:
         margin = min(_MARGIN * far, scale * FAN_SHAPE[0] / 2)  # a short window far off has small pixels
         top, left = (outline.max(axis=0) + margin).tolist()
         shape = np.ceil((np.ptp(outline, axis=0) + 2 * margin) / scale).astype(int)
-        self._grid, self._canvas = Grid(top, left, scale), np.zeros((2, *shape), np.float32)
+        self._grid = Grid(top, left, scale)
+        self._canvas = np.zeros((2, *shape), np.float32)
         self._low, self._high = shape, np.zeros(2, int)  # the part of the canvas that has been painted
         self.patch = Patch(number, segment, pose, far, self._grid)
 
@@ -42,7 +43,8 @@ class PatchBuilder:
         paint(
             self._canvas, to_sonar, seabed_table(frame).polar, *lighting(frame, travel), (*bounds.tolist(),)
         )
-        self._low, self._high = np.minimum(self._low, bounds[:2]), np.maximum(self._high, bounds[2:])
+        self._low = np.minimum(self._low, bounds[:2])
+        self._high = np.maximum(self._high, bounds[2:])
         self.patch.grid = Grid(*self._grid.corner(*self._low.tolist()), self._grid.metres_per_px)
         self.patch.rows, self.patch.columns = (self._high - self._low).tolist()
         vars(self).pop("image", None)

@@ -34,7 +34,8 @@ class Survey:
     def __init__(self, path: Path, threshold: float) -> None:
         """One that is there already is carried on. `threshold` is the score that proposals had to pass."""
         self.file = SurveyFile(path, "create")
-        self.timings, self.correction = Timings(), UNCORRECTED
+        self.timings = Timings()
+        self.correction = UNCORRECTED
         self._patches = self.file.patches()
         self.loop_closer = LoopCloser(self._patches, self.file)
         self.painter = Painter(self.file, self._patches)
@@ -109,7 +110,8 @@ class Survey:
             builder := PatchBuilder(len(self._patches), segment, offset @ tracked.pose, frame)
         )
         self.loop_closer.add(builder.patch, self._latest)
-        self._origin, self._latest = tracked.pose, Pose()
+        self._origin = tracked.pose
+        self._latest = Pose()
 
     def _paint_and_record(self, frame: Frame, tracked: TrackedPose) -> None:
         with self.timings("mosaic"):

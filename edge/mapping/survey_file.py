@@ -5,7 +5,7 @@ It loads no kernel, so that the gateway can read a survey too.
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -58,11 +58,16 @@ PRAGMA application_id = {_APPLICATION};""",
     2: """
 CREATE TABLE recordings(id INTEGER PRIMARY KEY, path UNIQUE);
 ALTER TABLE poses ADD COLUMN recording INTEGER;
-ALTER TABLE poses ADD COLUMN frame INTEGER;
-CREATE INDEX IF NOT EXISTS links_by_second ON links(second);""",
+ALTER TABLE poses ADD COLUMN frame INTEGER;""",
+}
+# By earlier format: what makes it look like the latest to a reader. None of this reaches the file.
+_VIEWS = {
+    1: """
+CREATE TEMP TABLE recordings(id, path);
+CREATE TEMP VIEW poses AS SELECT rowid, *, NULL AS recording, NULL AS frame FROM main.poses;""",
 }
 _AT_TILE = 'level = ? AND segment = ? AND row = ? AND "column" = ? AND NOT blank'
-_CONTINUES = "EXISTS(SELECT 1 FROM links WHERE second = patch AND NOT closes) AS continues"
+_CONTINUES = "patch IN (SELECT second FROM links WHERE NOT closes) AS continues"
 # By topic, with the columns named as that topic's message names its fields.
 _CHANGES = {
     "contacts": "contact FROM contacts WHERE",
@@ -94,7 +99,7 @@ class SurveyFile:
     """A connection to `survey.sqlite`. What is put reaches the disk at `commit`, whole or not at all."""
 
     def __init__(self, path: Path, mode: Literal["read", "write", "create"] = "read") -> None:
-        """A file in an earlier format is migrated. For reading, only a temporary copy is."""
+        """A file in an earlier format is migrated, unless it is only to be read."""
         self._images: LRUCache[int, PatchImage] = LRUCache(32)
         self._writes = mode != "read"
         try:
@@ -338,22 +343,15 @@ class SurveyFile:
             raise UserError(f"{path} is in survey format {version}, which needs a newer aris-edge")
         if is_new:
             self._run("PRAGMA journal_mode = WAL")
-        if version < max(MIGRATIONS):
-            self._migrate(version)
-        if is_new:
-            self.put_note(WRITTEN, {})
-            self._connection.commit()
-        self._connection.row_factory = sqlite3.Row
-        self._run(f"PRAGMA query_only = {not self._writes}")
-
-    def _migrate(self, version: int) -> None:
-        if not self._writes:
-            with closing(self._connection) as original:
-                self._connection = sqlite3.connect("")  # SQLite's name for a temporary file
-                original.backup(self._connection)
         steps = "".join(script for number, script in MIGRATIONS.items() if number > version)
-        with self._connection:  # which rolls back on an error
-            self._connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {max(MIGRATIONS)};")
+        if not self._writes:
+            self._connection.executescript(f"{_VIEWS.get(version, '')} PRAGMA query_only = 1;")
+        elif steps:
+            with self._connection:  # which rolls back on an error
+                self._connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {max(MIGRATIONS)};")
+                if is_new:
+                    self.put_note(WRITTEN, {})
+        self._connection.row_factory = sqlite3.Row
 
     def _run(self, statement: str, *values: object) -> list[sqlite3.Row]:
         return self._connection.execute(statement, values).fetchall()

@@ -25,17 +25,16 @@ def write_results(folder: Path, ended: RunInfo | None = None) -> dict[str, str]:
 
     `ended` is what a run that has just ended says of itself.
     """
-    staged = folder / _STAGING
-    shutil.rmtree(staged, ignore_errors=True)  # as a kill leaves it
-    staged.mkdir()
-    try:
-        with closing(SurveyFile(folder / NAME, "write")) as file:
-            if ended:
-                file.put_run(ended, ended=True)
+    with closing(SurveyFile(folder / NAME, "write")) as file:
+        if ended:
+            file.put_run(ended, ended=True)
+        shutil.rmtree(staged := folder / _STAGING, ignore_errors=True)  # as a kill leaves it
+        staged.mkdir()
+        try:
             facts = _write_files(file, staged)
             replace_made_files(folder, file, staged)
-    finally:
-        shutil.rmtree(staged)
+        finally:
+            shutil.rmtree(staged)
     return facts
 
 

@@ -27,7 +27,8 @@ class Recorder:
     """
 
     def __init__(self, settings: RecordingSettings) -> None:
-        self._settings, self._folder = settings, Path(settings.folder).resolve()
+        self._settings = settings
+        self._folder = Path(settings.folder).resolve()
         self._queue: Queue[Frame | None] = Queue(_BACKLOG)
         self._writer: RecordingWriter | None = None
         self._path, self._count, self._shape = "", 0, (0, 0)  # of the file in which places are being given
@@ -44,13 +45,14 @@ class Recorder:
         return max(self._offered - self.recorded - self._queue.unfinished_tasks, 0)
 
     def add(self, frame: Frame) -> Frame:
-        """Returns it with its place, if it is to be recorded."""
+        """Returns it with its place, unless recording is failing."""
+        placed = frame
         if self._queue.full():
             self.trouble = "the disk is not keeping up"
         elif time.monotonic() >= self._resume_at:
-            self._queue.put(frame := replace(frame, place=self._next_place(frame)))
+            self._queue.put(placed := replace(frame, place=self._next_place(frame)))
         self._offered += 1
-        return frame
+        return frame if self.trouble else placed
 
     def close(self) -> None:
         self._queue.put(None)
@@ -88,7 +90,8 @@ class Recorder:
             if frame:
                 self._write(frame)
             if time.monotonic() - self._synced > _SYNC_PERIOD:
-                self._synced, self._highest = time.monotonic(), self._highest_number()
+                self._synced = time.monotonic()
+                self._highest = self._highest_number()
                 if self._writer:
                     self._writer.sync()
                     self._check_room(1)
@@ -108,7 +111,8 @@ class Recorder:
     def _start_file(self, path: Path) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._check_room(1.1)  # a little over, or it would start and stop at the limit
-        self._writer, self.file = RecordingWriter(path), path.name
+        self._writer = RecordingWriter(path)
+        self.file = path.name
         folder = os.open(self._folder, os.O_RDONLY)
         try:
             os.fsync(folder)  # or a power cut could take the file's name

@@ -39,7 +39,7 @@ class Recordings(Source):
         self.expected_frames = sum(each.expected_frames for each in self._recordings)
 
     def frame_at(self, place: FramePlace) -> Frame | None:
-        named = (each for each in self._recordings if each.path.resolve().name == Path(place.recording).name)
+        named = (each for each in self._recordings if Path(each.recording).name == Path(place.recording).name)
         return next((each.frame_at(place) for each in named), None)
 
     def _frames(self) -> Iterator[Frame]:

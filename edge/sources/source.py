@@ -28,7 +28,7 @@ class Source(ABC):
         self.expected_frames = 0  # for progress; damage can make it wrong
         self.damaged = 0  # frames skipped in the latest reading
         self.warnings: list[str] = []  # what the latest reading found wrong
-        self._resolved = os.fsencode(path.resolve()).decode(errors="replace")
+        self.recording = os.fsencode(path.resolve()).decode(errors="replace")  # as its frames' places name it
 
     @staticmethod
     @abstractmethod
@@ -53,7 +53,7 @@ class Source(ABC):
         return next((frame for frame in self if frame.index == place.frame), None)
 
     def _place(self, index: int) -> FramePlace:
-        return FramePlace(self._resolved, index)
+        return FramePlace(self.recording, index)
 
     @abstractmethod
     def _frames(self) -> Iterator[Frame]: ...

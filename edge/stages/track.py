@@ -28,7 +28,8 @@ class Tracker:
         self._key: TexturedFrame | None = None
         self._previous: TexturedFrame | None = None  # the latest frame with a pose
         self._stray: TexturedFrame | None = None  # the latest frame, if it had none
-        self._step, self._period = Pose(), 0.0
+        self._step = Pose()
+        self._period = 0.0
         self._key_correlation, self._key_looks = 0.0, 1
 
     def __call__(self, frame: Frame) -> TrackedFrames:
@@ -59,7 +60,9 @@ class Tracker:
 
     def _start_stretch(self, origin: TexturedFrame, confidence: float) -> TrackedFrames:
         self._stretch += 1
-        self._previous, self._stray, self._step = origin, None, Pose()
+        self._previous = origin
+        self._stray = None
+        self._step = Pose()
         self._rekey()
         return [(origin.frame, TrackedPose(0.0, 0.0, 0.0, self._stretch, confidence))]
 
@@ -106,7 +109,8 @@ class Tracker:
         pose = key.pose @ match.motion
         self._step = Pose() if self._stray else previous.pose.inverse() @ pose
         self._period = 0.0 if self._stray else view.frame.time - previous.frame.time
-        self._previous, self._stray = replace(view, pose=pose), None
+        self._previous = replace(view, pose=pose)
+        self._stray = None
         self._key_correlation = max(self._key_correlation, match.correlation)
         fading = match.overlap < _KEY_OVERLAP or match.correlation < _KEY_FADING * self._key_correlation
         if fading or not key.in_scale(view):

@@ -179,10 +179,11 @@ def test_every_tile_in_view_is_drawn_in_each_round_however_fine_the_mosaic(plain
     survey.close()
 
 
-def test_a_crowded_tile_is_the_same_whatever_was_drawn_before():
+def test_a_crowded_tile_is_the_same_whatever_was_drawn_before_and_is_seldom_blended_anew():
     rng, patches, images, key = np.random.default_rng(0), [], [], TileKey(0, 0, 0)
-    mosaic = Mosaic(patches, images.__getitem__, {})
-    for number in range(40):
+    fetched = []
+    mosaic = Mosaic(patches, lambda number: fetched.append(number) or images[number], {})
+    for number in range(60):
         patches.append(Patch(number, 0, Pose(*rng.normal(0, 0.05, 3)), 5.0, Grid(0, 0, 0.01), 256, 256))
         levels, weights = rng.integers(1, 255, (256, 256)), np.full((256, 256), rng.integers(190, 200))
         images.append(PatchImage(levels.astype(np.uint8), weights.astype(np.uint8)))
@@ -192,3 +193,4 @@ def test_a_crowded_tile_is_the_same_whatever_was_drawn_before():
             fresh.place(patch)
         np.testing.assert_array_equal(mosaic.drawn(key), fresh.drawn(key))
     assert mosaic.drawn(key).mean() > 100
+    assert len(fetched) < 5 * len(patches), "each is blended as the latest, as finished, and when ranked"

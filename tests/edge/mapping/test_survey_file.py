@@ -3,6 +3,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from edge.core.config import PictureSettings
 from edge.mapping import survey_file
@@ -38,6 +39,16 @@ def test_reading_an_earlier_format_changes_no_byte(released):
         with pytest.raises(sqlite3.OperationalError, match="readonly"):
             survey.put_note("any", 1)
     assert {path: path.read_bytes() for path in released.parent.glob("*.*")} == before
+
+
+def test_a_reader_of_an_earlier_format_sees_what_is_added_and_what_a_migration_gives(released):
+    with closing(SurveyFile(released)) as reader:
+        with closing(sqlite3.connect(released)) as older_release, older_release:
+            older_release.execute("INSERT INTO edits VALUES (999, 'later', NULL)")
+        assert reader.edits(replace(reader.contacts()[0], id=999)) == [("later", None)]
+        read = reader.poses, reader.poses_in_patches(), reader.stretches(0), reader.segments()
+    with closing(SurveyFile(released, "write")) as file:
+        assert (file.poses, file.poses_in_patches(), file.stretches(0), file.segments()) == read
 
 
 def test_a_migration_keeps_every_row_and_gives_the_tables_of_a_new_file(released, tmp_path):

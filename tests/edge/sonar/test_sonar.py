@@ -262,12 +262,15 @@ def test_a_live_frames_place_holds_that_frame_or_none_across_new_files_and_a_ful
             (10**6, lambda: recorder.unrecorded),
             (10**10, lambda: not recorder.trouble),
         ):
+            failed_at = len(placed)
             while not done():
                 frame = pings[0].frame
                 placed.append(recorder.add(replace(frame, samples=np.roll(frame.samples, len(placed)))))
                 time.sleep(0.01)
+        assert not any(frame.place for frame in placed[failed_at:-1])
+        placed.append(recorder.add(pings[1].frame))
     source = open_source(tmp_path, Settings().pictures)
     pairs = [(frame, again) for frame in placed if frame.place and (again := source.frame_at(frame.place))]
-    assert len(pairs) == recorder.recorded
+    assert 20 < len(pairs) <= recorder.recorded
     assert len({frame.place.recording for frame, _ in pairs}) > 3
     assert all(np.array_equal(frame.samples, again.samples) for frame, again in pairs)

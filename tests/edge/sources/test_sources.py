@@ -1,5 +1,6 @@
 """What every source in the table promises."""
 
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -35,7 +36,7 @@ def source(request, pings, tmp_path):
             path = record(path / "one.aris", frames)
         case "Recordings":
             record(path / "1.aris", frames[:2])
-            record(path / "2.aris", frames[2:])
+            record(path / os.fsdecode(b"2 caf\xe9.aris"), frames[2:])
         case "Images":
             for index, picture in enumerate(pictures):
                 save(path / f"{index}.png", picture)
