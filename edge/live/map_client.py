@@ -94,15 +94,9 @@ class MapClient:
         self._stamp = stamp
         self.order(Start(stamp, self._unsaved.last_saved, self.status.joined))
 
-    def add(
-        self, tracked_frames: TrackedFrames, proposals: list[Proposal], stamp: Stamp, nearby: bool = False
-    ) -> None:
+    def add(self, new: TrackedFrames, proposals: list[Proposal], stamp: Stamp, nearby: bool = False) -> None:
         """With `nearby`, the mosaic about the frame comes back at once."""
-        if (
-            tracked_frames
-            and (frames := self._unsaved.add(tracked_frames, proposals, stamp))
-            and not self.fault
-        ):
+        if new and (frames := self._unsaved.add(new, proposals, stamp)) and not self.fault:
             self._send(frames, nearby, shed=self.behind and frames[-1].tracked.segment == self._stretch)
 
     def adjust(self, control: SetProposals) -> Future:
@@ -153,15 +147,13 @@ class MapClient:
         self._context.destroy()
 
     def _send(self, frames: list[UnsavedFrame], nearby: bool = False, shed: bool = False) -> None:
-        tracked_frames = [
-            (without_samples(each.frame) if shed else each.frame, each.tracked) for each in frames
-        ]
-        for each, (frame, _) in zip(frames, tracked_frames, strict=True):
+        sent = [(without_samples(each.frame) if shed else each.frame, each.tracked) for each in frames]
+        for each, (frame, _) in zip(frames, sent, strict=True):
             # A frame that one process went without may be painted by the next.
             self.shed += (not frame.samples.size) - each.shed
             each.shed = not frame.samples.size
         last, self._stretch = frames[-1], frames[-1].tracked.segment
-        self.order(AddFrames(tracked_frames, last.proposals, last.stamp, nearby))
+        self.order(AddFrames(sent, last.proposals, last.stamp, nearby))
 
     def _note_saved(self, poses: int) -> None:
         before = len(self._unsaved.frames)
@@ -178,7 +170,7 @@ class MapClient:
         self._end_process()
         self._next_start = time.monotonic() + min(2**self._in_a_row - 1, _LONGEST_PAUSE)
         self._in_a_row = min(self._in_a_row + 1, 8)
-        self._fruitless = self._fruitless + (not self._reopening)
+        self._fruitless += not self._reopening
         self._reopening = None
 
     def _end_process(self, patience: float = 0.0) -> None:
