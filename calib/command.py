@@ -5,6 +5,7 @@ from pathlib import Path
 
 from edge.commands.options import (
     add_frame_count,
+    add_option,
     add_output_file,
     add_settings,
     check_output_file,
@@ -19,14 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="recordings, folders or videos")
     add_output_file(parser)
     add_frame_count(parser, default=200)
-    parser.add_argument("--precision", choices=("int8", "fp16"), default="int8", help="(default: int8)")
-    parser.add_argument(
-        "--method",
-        choices=("percentile", "entropy", "minmax"),
-        default="percentile",
-        help="how INT8 ranges are chosen (default: percentile)",
-    )
-    parser.add_argument("--percentile", type=positive(float, 100), default=99.999, help="(default: 99.999)")
+    add_option(parser, "--precision", default="int8", choices=("int8", "fp16"))
+    methods = "percentile", "entropy", "minmax"
+    add_option(parser, "--method", "how INT8 ranges are chosen", default="percentile", choices=methods)
+    add_option(parser, "--percentile", default=99.999, type=positive(float, 100))
     add_settings(parser, "proposals", "pictures")
 
 

@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     latency = parser.add_argument_group("latency")
     latency.add_argument("--page", type=Path, metavar="FILE", help="also write an HTML page, with plots")
     latency.add_argument(
-        "--seconds", type=positive(float, 36_000), default=20.0, help="of each trial (default: 20)"
+        "--seconds", type=positive(float, 36_000), default=20.0, help="of each trial (default: %(default)g)"
     )
     latency.add_argument(
         "--only",

@@ -11,6 +11,7 @@ from subprocess import TimeoutExpired
 
 from edge.commands.launcher import Launcher
 from edge.commands.options import (
+    add_option,
     add_overwrite,
     add_settings,
     check_output_file,
@@ -27,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", type=Path, metavar="DIR", help="(default: the first free of demo, demo-2, ...)"
     )
     add_overwrite(parser)
-    parser.add_argument("--seconds", type=positive(float, 3600), default=20.0, help="(default: 20)")
+    add_option(parser, "--seconds", default=20.0, type=positive(float, 3600))
     parser.add_argument("--no-browser", action="store_true", help="only print the console's address")
     add_settings(parser, "proposals", "engine")
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from edge.commands.options import add_settings, positive, settings_from
+from edge.commands.options import add_option, add_settings, positive, settings_from
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
 
@@ -18,19 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input", type=Path, nargs="?", help="a recording, or a folder of them (default: simulate)"
     )
     parser.add_argument("--loop", action="store_true", help="start the recording again at its end")
-    parser.add_argument(
-        "--model", type=int, choices=(1200, 1800, 3000), default=3000, help="to simulate (default: 3000)"
-    )
-    parser.add_argument("--serial", type=positive(int), default=1, help="(default: 1)")
+    add_option(parser, "--model", "to simulate", default=3000, type=int, choices=(1200, 1800, 3000))
+    add_option(parser, "--serial", default=1, type=positive(int))
     parser.add_argument(
         "--loss", type=positive(float, 1), default=0.0, metavar="SHARE", help="of packets, such as 0.01"
     )
-    parser.add_argument(
-        "--celsius", type=float, default=45.0, help="its temperature; its limit is 80 (default: 45)"
-    )
-    parser.add_argument(
-        "--address", type=IPv4Address, default=IPv4Address("127.0.0.1"), help="its own (default: 127.0.0.1)"
-    )
+    add_option(parser, "--celsius", "its temperature; its limit is 80", default=45.0, type=float)
+    add_option(parser, "--address", "its own", default=IPv4Address("127.0.0.1"), type=IPv4Address)
     parser.add_argument(
         "--beacons-to", type=IPv4Address, metavar="ADDRESS", help="(default: its own address)"
     )

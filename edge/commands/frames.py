@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge.commands.options import add_settings, positive, settings_from
+from edge.commands.options import add_option, add_settings, positive, settings_from
 from edge.util.errors import UserError
 
 FORMAT = 1
@@ -12,13 +12,8 @@ FORMAT = 1
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="recordings, folders or videos")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    parser.add_argument(
-        "--for",
-        dest="role",
-        choices=("proposer", "raw-proposer", "denoiser", "matcher"),
-        default="proposer",
-        help="the kind of model (default: proposer)",
-    )
+    roles = "proposer", "raw-proposer", "denoiser", "matcher"
+    add_option(parser, "--for", "the kind of model", default="proposer", dest="role", choices=roles)
     parser.add_argument("--every", type=positive(int), default=1, metavar="N", help="keep one frame in N")
     add_settings(parser, "pictures", "engine")
 

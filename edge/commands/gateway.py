@@ -12,14 +12,9 @@ _log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_endpoint(parser, "--results", "publish", "where `run` publishes (default: tcp://127.0.0.1:5601)")
-    add_endpoint(parser, "--listen", "gateway", "to bind for clients (default: tcp://127.0.0.1:5602)")
-    add_endpoint(
-        parser,
-        "--frames",
-        "frames",
-        "where `sonar` publishes, until `run` says (default: tcp://127.0.0.1:5600)",
-    )
+    add_endpoint(parser, "--results", "publish", "where `run` publishes")
+    add_endpoint(parser, "--listen", "gateway", "to bind for clients")
+    add_endpoint(parser, "--frames", "frames", "where `sonar` publishes, until `run` says")
     add_settings(parser, "stream")
 
 

@@ -11,6 +11,13 @@ from edge.util.errors import UserError
 if TYPE_CHECKING:
     from edge.core.config import Settings
 
+# The defaults of `StreamSettings`, for the help, which would be slow if it had to import them.
+ENDPOINTS = {
+    "frames": "tcp://127.0.0.1:5600",
+    "publish": "tcp://127.0.0.1:5601",
+    "gateway": "tcp://127.0.0.1:5602",
+}
+
 # Each option overrides the setting of the same name in that section of the TOML file.
 _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
     "engine": {
@@ -60,36 +67,34 @@ def add_key(parser: ArgumentParser) -> None:
 
 
 def add_endpoint(parser: ArgumentParser, flag: str, setting: str, purpose: str) -> None:
+    purpose += f" (default: {ENDPOINTS[setting]})"
     parser.add_argument(flag, dest=f"stream.{setting}", default=SUPPRESS, metavar="ENDPOINT", help=purpose)
+
+
+def add_option(parser: ArgumentParser, flag: str, purpose: str = "", *, default: Any, **details: Any) -> None:
+    """Add an option whose help ends with its default."""
+    shown = f"{default:g}" if isinstance(default, float) else default
+    parser.add_argument(flag, default=default, help=f"{purpose} (default: {shown})".lstrip(), **details)
 
 
 def settings_from(options: Namespace) -> "Settings":
     from edge.core.config import load_settings
 
-    overrides: dict[str, dict[str, Any]] = defaultdict(dict)
-    for section, name, value in _given(options):
-        overrides[section][name] = value
-    return load_settings(options.config, overrides)
+    return load_settings(options.config, _overrides(options))
 
 
 def settings_arguments(options: Namespace, *sections: str) -> list[str]:
     """The arguments that hand the configuration and these sections' overrides to another command."""
     arguments = [f"--config={options.config}"] if options.config else []
-    for _, name, value in (each for each in _given(options) if each[0] in sections):
-        arguments += (
-            [_flag(name), *map(str, value)] if isinstance(value, list) else [f"{_flag(name)}={value}"]
-        )
+    for section in sections:
+        for name, value in _overrides(options)[section].items():
+            flag = _flag(name)
+            arguments += [flag, *map(str, value)] if isinstance(value, list) else [f"{flag}={value}"]
     return arguments
 
 
 def add_frame_count(parser: ArgumentParser, default: int) -> None:
-    parser.add_argument(
-        "--frames",
-        type=positive(int, 2000),
-        default=default,
-        metavar="N",
-        help=f"to use (default: {default})",
-    )
+    add_option(parser, "--frames", "to use", default=default, type=positive(int, 2000), metavar="N")
 
 
 def add_overwrite(parser: ArgumentParser) -> None:
@@ -122,9 +127,14 @@ def positive(kind: type, most: float = 1e9) -> Callable[[str], Any]:
     return convert
 
 
-def _given(options: Namespace) -> list[tuple[str, str, Any]]:
-    dotted = ((key.partition("."), value) for key, value in vars(options).items())
-    return [(section, name, value) for (section, dot, name), value in dotted if dot]
+def _overrides(options: Namespace) -> dict[str, dict[str, Any]]:
+    """The settings that were given as options, by section."""
+    overrides: dict[str, dict[str, Any]] = defaultdict(dict)
+    for key, value in vars(options).items():
+        if "." in key:
+            section, name = key.split(".")
+            overrides[section][name] = value
+    return overrides
 
 
 def _flag(name: str) -> str:

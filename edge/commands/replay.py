@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, help="an .aris recording, a folder of fan images, or a video")
-    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
+    add_endpoint(parser, "--publish", "frames", "to bind for frames")
     manner = parser.add_mutually_exclusive_group()
     manner.add_argument(
         "--follow", action="store_true", help="send a recording's frames as it grows, from its newest"

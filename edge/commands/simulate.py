@@ -6,6 +6,7 @@ from pathlib import Path
 
 from edge.commands.options import (
     add_endpoint,
+    add_option,
     add_overwrite,
     add_settings,
     check_output_file,
@@ -23,21 +24,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", type=Path, metavar="FILE", help="the recording to write; without it, publish"
     )
     add_overwrite(parser)
-    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
-    parser.add_argument("--seconds", type=positive(float, MAX_SECONDS), default=20.0, help="(default: 20)")
+    add_endpoint(parser, "--publish", "frames", "to bind for frames")
+    add_option(parser, "--seconds", default=20.0, type=positive(float, MAX_SECONDS))
     parser.add_argument(
         "--survey",
         type=positive(int, 1000),
         metavar="OBJECTS",
         help="in place of --seconds: lines over so many",
     )
-    parser.add_argument("--model", type=int, choices=(1200, 1800, 3000), default=3000, help="(default: 3000)")
-    parser.add_argument(
-        "--speckle", choices=("white", "correlated"), default="white", help="(default: white)"
-    )
-    parser.add_argument(
-        "--ground", choices=("gravel", "ripples", "concrete"), default="gravel", help="(default: gravel)"
-    )
+    add_option(parser, "--model", default=3000, type=int, choices=(1200, 1800, 3000))
+    add_option(parser, "--speckle", default="white", choices=("white", "correlated"))
+    add_option(parser, "--ground", default="gravel", choices=("gravel", "ripples", "concrete"))
     parser.add_argument(
         "--relief",
         type=positive(float, 0.15),
@@ -48,9 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--rocking-deg", type=positive(float, 15), default=0.0, metavar="DEG", help="the most roll and pitch"
     )
-    parser.add_argument(
-        "--seed", type=positive(int), default=1, help="of seabed, track and noise (default: 1)"
-    )
+    add_option(parser, "--seed", "of seabed, track and noise", default=1, type=positive(int))
     add_settings(parser, "stream")
 
 

@@ -8,7 +8,7 @@ from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
+    add_endpoint(parser, "--publish", "frames", "to bind for frames")
     parser.add_argument(
         "--out",
         dest="recording.folder",

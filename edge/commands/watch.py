@@ -3,17 +3,13 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from edge.commands.options import add_key, add_settings, settings_from
+from edge.commands.options import ENDPOINTS, add_key, add_settings, settings_from
 from edge.util.stopping import Stop
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "endpoint",
-        nargs="?",
-        metavar="ENDPOINT",
-        help="(default: tcp://127.0.0.1:5601, or :5602 for a gateway)",
-    )
+    default = f"(default: {ENDPOINTS['publish']}, or :5602 for a gateway)"
+    parser.add_argument("endpoint", nargs="?", metavar="ENDPOINT", help=default)
     parser.add_argument(
         "--gateway", action="store_true", help="the endpoint is a gateway's, as over a tether"
     )
