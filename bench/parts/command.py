@@ -39,14 +39,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     latency.add_argument(
         "--seconds", type=positive(float, 36_000), default=20.0, help="of each trial (default: %(default)g)"
     )
-    latency.add_argument(
-        "--only",
-        nargs="+",
-        choices=PARTS,
-        metavar="PART",
-        help="; ".join(f"{name}: {purpose}" for name, purpose in PARTS.items())
-        + " (default: all; with --budget, loop)",
-    )
+    parts = "; ".join(f"{name}: {purpose}" for name, purpose in PARTS.items())
+    parts += " (default: all; with --budget, loop)"
+    latency.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=parts)
     latency.add_argument(
         "--rate", type=positive(float, 200), metavar="HZ", help="(default: the recording's, or 15)"
     )

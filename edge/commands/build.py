@@ -44,14 +44,12 @@ def main(options: Namespace) -> None:
         if options.if_needed:
             if options.models or options.on:
                 raise UserError("--if-needed takes its models from --config, and no MODEL or --on")
-            return show_table(
-                "Ready", {role.name: str(ready_stage(backend, role, settings).model) for role in ROLES}
-            )
-        samples = (
-            recorded_samples(options.on, options.frames, settings.pictures)
-            if options.on
-            else simulated_samples(options.frames)
-        )
+            ready = {role.name: str(ready_stage(backend, role, settings).model) for role in ROLES}
+            return show_table("Ready", ready)
+        if options.on:
+            samples = recorded_samples(options.on, options.frames, settings.pictures)
+        else:
+            samples = simulated_samples(options.frames)
         setup = {"Back end": backend.name, "Checked on": str(samples), "Power mode": hardware.power_mode()}
         show_table("Building", {name: value for name, value in setup.items() if value})
         for model in models:

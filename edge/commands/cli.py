@@ -52,11 +52,9 @@ def main(arguments: list[str] | None = None) -> int:
         _log.error("cannot keep the survey file: %s", error)
         return 1
     except (UserError, OSError) as error:
-        cause = (
-            f"{error.filename}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else str(error)
-        )
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
         _log.error("%s", " ".join(cause.splitlines()))
         return 1
     return 0

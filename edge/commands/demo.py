@@ -40,26 +40,23 @@ def main(options: Namespace) -> None:
     from edge.simulator.files import truth_paths, write_dive
 
     settings_from(options)  # so that a bad setting is refused before the work
-    out = options.out or next(
-        path for n in count(1) if not (path := Path(f"demo-{n}".removesuffix("-1"))).exists()
-    )
+    folders = (Path(f"demo-{n}".removesuffix("-1")) for n in count(1))
+    out = options.out or next(path for path in folders if not path.exists())
     recording = out / "dive.aris"
     earlier_results(out, options.overwrite)
     for path in (recording, *truth_paths(recording)):
         check_output_file(path, options.overwrite)
     with Launcher() as launcher:
         _log.info("starting. The first start is slow, as it compiles the kernels")
-        run = launcher.start_run(
-            f"--out={out}", "--overwrite", *settings_arguments(options, "proposals", "engine")
-        )
+        overrides = settings_arguments(options, "proposals", "engine")
+        run = launcher.start_run(f"--out={out}", "--overwrite", *overrides)
         launcher.start_gateway()
         write_dive(Dive(max(round(options.seconds * Dive.sonar.frame_rate), 1), seed=1), recording)
         with Client(launcher.results, ["status"]) as client:
             while launcher.running() and not client.receive(0.2):
                 pass
-        launcher.start(
-            "console", launcher.gateway, "--port=0", *["--no-browser"] * options.no_browser, shown=True
-        )
+        browser = ["--no-browser"] if options.no_browser else []
+        launcher.start("console", launcher.gateway, "--port=0", *browser, shown=True)
         time.sleep(1)  # for its address to be printed above the table
         watch = launcher.start("watch", launcher.results, "--once", shown=True)
         time.sleep(0.5)  # for `watch` to subscribe

@@ -68,9 +68,8 @@ def _sonar_network(settings: SonarSettings) -> Finding:
         return Finding("Sonar network", lack, fix)
     if heard:
         return Finding("Sonar network", f"no address is lacking for a sonar at {', '.join(heard)}")
-    return Finding(
-        "Sonar network", "no sonar is heard. A directly cabled one needs a link-local address here"
-    )
+    state = "no sonar is heard. A directly cabled one needs a link-local address here"
+    return Finding("Sonar network", state)
 
 
 def _addresses_heard(settings: SonarSettings) -> list[str]:
@@ -84,14 +83,13 @@ def _addresses_heard(settings: SonarSettings) -> list[str]:
 
 
 def _cache() -> Finding:
+    folder = cache_folder()
     try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache_folder()).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        return Finding(
-            "Cache", f"{cache_folder()}: {error.strerror}", "set XDG_CACHE_HOME to a folder of your own"
-        )
-    return Finding("Cache", str(cache_folder()))
+        return Finding("Cache", f"{folder}: {error.strerror}", "set XDG_CACHE_HOME to a folder of your own")
+    return Finding("Cache", str(folder))
 
 
 def _gpu_stack() -> Iterator[Finding]:
@@ -115,9 +113,8 @@ def _gpu_stack() -> Iterator[Finding]:
 
 def _groups() -> Finding:
     own = {os.getegid(), *os.getgroups()}
-    lacking = [
-        group.gr_name for group in grp.getgrall() if group.gr_name in _GPU_GROUPS and group.gr_gid not in own
-    ]
+    gpu_groups = [group for group in grp.getgrall() if group.gr_name in _GPU_GROUPS]
+    lacking = [group.gr_name for group in gpu_groups if group.gr_gid not in own]
     if os.geteuid() == 0 or not lacking:
         return Finding("Groups", "this user may open the GPU")
     fix = f"run `sudo usermod -aG {','.join(lacking)} $USER`, and log in again"
@@ -151,15 +148,12 @@ def _engines(backend: Backend, settings: Settings) -> Iterator[Finding]:
             model, stage = role.model(settings), ready_stage(backend, role, settings)
             result = CHECKS[role](model, samples.items, settings).judge(stage)
         except UserError as error:
-            fix = (
-                f"mend `model` or `precision` under [{role.section}], or export and calibrate the model again"
-            )
-            yield Finding(subject, str(error), fix)
+            fix = f"mend `model` or `precision` under [{role.section}]"
+            yield Finding(subject, str(error), f"{fix}, or export and calibrate the model again")
             continue
         record = stored_record(backend, model)
         state = f"{stage.model}, on {samples}: {result.finding}"
         if record and record.power_mode != hardware.power_mode():
             state += f". It was timed in power mode {record.power_mode}: `aris-edge build` times it again"
-        yield Finding(
-            subject, state, None if result.passed else "run `aris-edge build`, which keeps one that passes"
-        )
+        fix = "run `aris-edge build`, which keeps one that passes"
+        yield Finding(subject, state, None if result.passed else fix)

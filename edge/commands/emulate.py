@@ -38,30 +38,26 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.util.terminal import show_table
 
-    settings, model, beacons_to = settings_from(options), options.model, options.beacons_to or options.address
+    settings = settings_from(options)
+    beacons_to = options.beacons_to or options.address
     if not (options.open_to_network or (options.address.is_loopback and beacons_to.is_loopback)):
         raise UserError(
             "the sonar's protocol has no keys: to act as one beyond loopback, give --open-to-network"
         )
     if options.input:
         source = open_source(options.input, settings.pictures)
-        model, scene = recorded_model(source) or model, recorded_scene(source, options.loop)
+        model = recorded_model(source) or options.model
+        scene = recorded_scene(source, options.loop)
     else:
+        model = options.model
         scene = SimulatedScene(model, options.serial)
-    address, ports = str(options.address), settings.sonar
+    address = str(options.address)
+    beacons = str(beacons_to), settings.sonar.beacon_port
     sonar = EmulatedSonar(
-        model,
-        options.serial,
-        address,
-        ports.command_port,
-        (str(beacons_to), ports.beacon_port),
-        options.loss,
-        options.celsius,
+        model, options.serial, address, settings.sonar.command_port, beacons, options.loss, options.celsius
     )
     with Stop() as stop, closing(Emulator(sonar, scene)) as emulator:
         _log.info("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
         emulator.serve(stop)
-    show_table(
-        "Emulator",
-        {"Frames": f"{emulator.frames} sent, {emulator.headless} of them without their header"},
-    )
+    frames = f"{emulator.frames} sent, {emulator.headless} of them without their header"
+    show_table("Emulator", {"Frames": frames})

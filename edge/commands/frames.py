@@ -48,14 +48,10 @@ def main(options: Namespace) -> None:
     with closing(open_backend(settings.engine)) as backend, (out / "index.jsonl").open("xb") as index:
         denoise = ready_stage(backend, DENOISER, settings) if role in ("proposer", "matcher") else None
         for count, (source, frame) in enumerate(chosen, start=1):
-            frame, name = denoise(frame) if denoise else frame, f"{count - 1:06}.png"
-            entry = {
-                "format": FORMAT,
-                "file": name,
-                "input": source.name,
-                "index": frame.index,
-                "time": frame.time,
-            }
+            frame = denoise(frame) if denoise else frame
+            name = f"{count - 1:06}.png"
+            entry = {"format": FORMAT, "file": name, "input": source.name}
+            entry |= {"index": frame.index, "time": frame.time}
             if frame.source:
                 entry["source"] = frame.source
             if role == "denoiser":
@@ -67,6 +63,5 @@ def main(options: Namespace) -> None:
                 entry |= {"metres_per_px": fan.metres_per_px, "x_top": fan.top}
             (out / name).write_bytes(png(image))
             index.write(msgspec.json.encode(entry) + b"\n")
-    show_table(
-        f"Frames are in {out}", {"Images": f"{count}, as a {role} sees them", "Listed in": "index.jsonl"}
-    )
+    facts = {"Images": f"{count}, as a {role} sees them", "Listed in": "index.jsonl"}
+    show_table(f"Frames are in {out}", facts)

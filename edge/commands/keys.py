@@ -15,10 +15,8 @@ def main(options: Namespace) -> None:
     from edge.util.terminal import show_table
 
     vehicle, operator = make_keys(options.folder)
-    show_table(
-        "Made two keys. Keep both secret",
-        {
-            "On the vehicle": f"aris-edge gateway --listen tcp://0.0.0.0:5602 --key {vehicle}",
-            "At the operator's end": f"aris-edge console tcp://VEHICLE:5602 --key {operator}",
-        },
-    )
+    uses = {
+        "On the vehicle": f"aris-edge gateway --listen tcp://0.0.0.0:5602 --key {vehicle}",
+        "At the operator's end": f"aris-edge console tcp://VEHICLE:5602 --key {operator}",
+    }
+    show_table("Made two keys. Keep both secret", uses)

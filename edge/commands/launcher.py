@@ -16,9 +16,9 @@ class Launcher(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="aris-edge-")))
-        self.frames, self.results, self.gateway = (
-            f"ipc://{self.folder / name}" for name in ("frames", "results", "gateway")
-        )
+        self.frames = f"ipc://{self.folder}/frames"
+        self.results = f"ipc://{self.folder}/results"
+        self.gateway = f"ipc://{self.folder}/gateway"
         self._children: dict[str, subprocess.Popen] = {}
 
     def start(

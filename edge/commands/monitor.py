@@ -65,9 +65,8 @@ class Monitor:
             rows["OVERLOAD"] = f"leaving out the {' and the '.join(status.shedding)}"
         if sonar := status.sonar:
             counts = f"{sonar.incomplete} frames incomplete, {sonar.lost} lost"
-            rows["Sonar"] = "; ".join(
-                [sonar.state, *sonar.notes, counts, f"recording {sonar.recording or 'nothing'}"]
-            )
+            recording = f"recording {sonar.recording or 'nothing'}"
+            rows["Sonar"] = "; ".join([sonar.state, *sonar.notes, counts, recording])
         if status.health:
             rows["Board"] = _health(status.health)
         rows["Contacts"] = str(status.contacts)
@@ -76,10 +75,8 @@ class Monitor:
             tracked, proposals = self._latest.result.pose, self._latest.result.proposals
             rows["Age"] = f"{self._age(self._latest) or 0:.2f} s"
             if tracked:
-                yaw = math.degrees(tracked.yaw)
-                rows["Pose"] = (
-                    f"x {tracked.x:.2f} m, y {tracked.y:.2f} m, yaw {yaw:.1f}°, segment {tracked.segment}"
-                )
+                position = f"x {tracked.x:.2f} m, y {tracked.y:.2f} m"
+                rows["Pose"] = f"{position}, yaw {math.degrees(tracked.yaw):.1f}°, segment {tracked.segment}"
                 rows["Confidence"] = f"{tracked.confidence:.2f}"
             rows["Proposals"] = str(len(proposals))
             for rank, proposal in enumerate(proposals[:_SHOWN_PROPOSALS], start=1):
@@ -92,13 +89,11 @@ class Monitor:
         return " | ".join(f"{name}: {value}" for name, value in self.rows().items() if name[0] != " ")
 
     def totals(self) -> dict[str, str]:
-        rows = {
-            "Received": f"{self._received} frames, {self._missed} missed, {self._tile_updates} tile updates"
-        }
+        received = f"{self._received} frames, {self._missed} missed, {self._tile_updates} tile updates"
+        rows = {"Received": received}
         if status := self._status:
-            rows["At the loop"] = (
-                f"{status.frames} frames, {status.dropped} dropped, {status.malformed} malformed"
-            )
+            counts = f"{status.frames} frames, {status.dropped} dropped, {status.malformed} malformed"
+            rows["At the loop"] = counts
             rows["Back end"] = _backend(status)
         return rows
 

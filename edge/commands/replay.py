@@ -35,15 +35,13 @@ def main(options: Namespace) -> None:
 
     settings = settings_from(options)
     if options.follow:
-        if not (
-            options.input.is_dir() or (options.input.is_file() and options.input.suffix.lower() == ".aris")
-        ):
+        is_recording = options.input.is_file() and options.input.suffix.lower() == ".aris"
+        if not (is_recording or options.input.is_dir()):
             raise UserError(f"--follow needs an .aris recording or a folder, and {options.input} is neither")
         with Stop() as stop:
             name = printable(options.input.resolve().name)
-            facts = send_frames(
-                followed(options.input, stop), name, settings.stream, stop, options.rate, live=True
-            )
+            frames = followed(options.input, stop)
+            facts = send_frames(frames, name, settings.stream, stop, options.rate, live=True)
         return show_table(f"Followed {name}", facts)
     source = open_source(options.input, settings.pictures)
     frames = _looped(source) if options.loop else source.with_progress()

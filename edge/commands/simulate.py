@@ -57,12 +57,8 @@ def main(options: Namespace) -> None:
     from edge.util.terminal import show_table, with_progress
 
     sonar = SONARS[options.model]
-    dive = Dive(
-        max(round(options.seconds * sonar.frame_rate), 1),
-        sonar,
-        seed=options.seed,
-        rocking_deg=options.rocking_deg,
-    )
+    length = max(round(options.seconds * sonar.frame_rate), 1)
+    dive = Dive(length, sonar, seed=options.seed, rocking_deg=options.rocking_deg)
     if options.survey:
         if options.model != 3000:
             raise UserError("--survey spaces its lines for --model 3000")
@@ -71,13 +67,12 @@ def main(options: Namespace) -> None:
     if options.out:
         if "stream.frames" in options:
             raise UserError("give --out or --publish, not both")
-        for path in (options.out, *truth_paths(options.out)):
+        clean, poses, objects = truth_paths(options.out)
+        for path in (options.out, clean, poses, objects):
             check_output_file(path, options.overwrite)
         write_dive(dive, options.out)
         facts = {"Recording": f"{options.out}, {dive.frames} frames"}
-        facts |= dict(
-            zip(("Clean frames", "Poses", "Objects"), map(str, truth_paths(options.out)), strict=True)
-        )
+        facts |= {"Clean frames": str(clean), "Poses": str(poses), "Objects": str(objects)}
     else:
         frames = (ping.frame for ping in with_progress(dive, dive.frames, "simulating"))
         with Stop() as stop:

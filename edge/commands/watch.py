@@ -28,20 +28,15 @@ def main(options: Namespace) -> None:
     endpoint = options.endpoint or (stream.gateway if options.gateway else stream.publish)
     # Tiles are only counted, which is not worth a tether's room.
     topics = ["proposals", "status"] + ["mosaic"] * (not options.gateway)
-    with (
-        Stop() as stop,
-        Client(endpoint, topics, gateway=options.gateway, key=stream.key) as client,
-        live_table(
-            (monitor := Monitor(endpoint, client.age)).rows, monitor.line, shown=not options.json
-        ) as refresh,
-    ):
-        while not (stop.requested or (options.once and monitor.stopped)):
-            message = client.receive(0.1)
-            if options.json and isinstance(message, Proposals):
-                sys.stdout.buffer.write(message.result.json_line())
-                sys.stdout.buffer.flush()
-            monitor.update(message)
-            refresh()
-    show_table(
-        "Watched", monitor.totals() | {"Malformed": f"{client.malformed} messages"}, stderr=options.json
-    )
+    with Stop() as stop, Client(endpoint, topics, gateway=options.gateway, key=stream.key) as client:
+        monitor = Monitor(endpoint, client.age)
+        with live_table(monitor.rows, monitor.line, shown=not options.json) as refresh:
+            while not (stop.requested or (options.once and monitor.stopped)):
+                message = client.receive(0.1)
+                if options.json and isinstance(message, Proposals):
+                    sys.stdout.buffer.write(message.result.json_line())
+                    sys.stdout.buffer.flush()
+                monitor.update(message)
+                refresh()
+    totals = monitor.totals() | {"Malformed": f"{client.malformed} messages"}
+    show_table("Watched", totals, stderr=options.json)
