@@ -87,9 +87,8 @@ class Client:
         self._topics, self._clock, self._numbers = _checked(topics), VehicleClock(), count(1)
         self._waiting: deque[Result] = deque()
         endpoint = endpoint or (StreamSettings().gateway if gateway else StreamSettings().publish)
-        self._source = (GatewayConnection if gateway else Subscription)(
-            endpoint, [*self._topics, "status"], read_key(key), self._clock
-        )
+        connection = GatewayConnection if gateway else Subscription
+        self._source = connection(endpoint, [*self._topics, "status"], read_key(key), self._clock)
 
     def receive(self, timeout: float) -> Result | None:
         """The next message, or None if none comes in `timeout` seconds. Malformed ones are only counted."""

@@ -18,10 +18,10 @@ from edge.console.sources import FinishedSurvey
 from edge.console.state import ConsoleState
 from edge.core.tiles import ZOOM_LEVELS, TileKey
 from edge.messages.controls import MAX_REQUEST_BYTES, Control
-from edge.outputs.contacts_file import contacts_csv
 from edge.util.errors import UserError
 
 _PAGE = {each.name: each for each in files("edge.console").joinpath("page").iterdir()}
+_TYPES = mimetypes.MimeTypes()  # Python's own table, whatever the machine's says
 _PATIENCE = 8.0  # seconds, for the vehicle's answer
 _NUMBER = r"(-?[0-9]{1,15})"
 _HEADERS = {
@@ -109,9 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
         if name in _PAGE:
             return _PAGE[name].read_bytes(), name
         if since := re.fullmatch(rf"state/{_NUMBER}/(.*)", name):
-            return msgspec.json.encode(
-                state.ask(lambda: state.changes(since[2], int(since[1])))
-            ), "state.json"
+            changes = state.ask(lambda: state.changes(since[2], int(since[1])))
+            return msgspec.json.encode(changes), "state.json"
         if tile := re.fullmatch(rf"tile/([0-{ZOOM_LEVELS - 1}])/{_NUMBER}/{_NUMBER}/{_NUMBER}\.png", name):
             level, *key = map(int, tile.groups())
             return state.ask(lambda: state.tile(level, TileKey(*key))), name
@@ -120,21 +119,15 @@ class _Handler(BaseHTTPRequestHandler):
         if name == "picture.jpg":
             return (picture.jpeg if (picture := state.picture) else None), name
         if name == "contacts.csv":
-            return state.ask(
-                lambda: contacts_csv(each for _, each in sorted(source.map.contacts.items()))
-            ), name
+            return state.ask(state.contacts_csv), name
         if name == "report.html" and isinstance(source, FinishedSurvey):
             return state.ask(source.report), name
         return None, name
 
     def _reply(self, body: bytes, name: str) -> None:
         self.send_response(HTTPStatus.OK)
-        for header, value in (
-            _HEADERS | {"Content-Type": _TYPES.guess_type(name)[0], "Content-Length": len(body)}
-        ).items():
+        content = {"Content-Type": _TYPES.guess_type(name)[0], "Content-Length": len(body)}
+        for header, value in (_HEADERS | content).items():
             self.send_header(header, str(value))
         self.end_headers()
         self.wfile.write(body)
-
-
-_TYPES = mimetypes.MimeTypes()  # Python's own table, whatever the machine's says

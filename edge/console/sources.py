@@ -72,9 +72,8 @@ class FinishedSurvey:
                 refusal = self._writable().obey(control)
             except (sqlite3.Error, UserError) as error:
                 refusal = f"cannot save it: {error}"
-        self._waiting.append(
-            Acknowledgement(**self._stamp, number=(number := next(self._numbers)), refusal=refusal)
-        )
+        number = next(self._numbers)
+        self._waiting.append(Acknowledgement(**self._stamp, number=number, refusal=refusal))
         return number
 
     def report(self) -> bytes:

@@ -7,7 +7,6 @@ from itertools import takewhile
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import numpy as np
 from msgspec.structs import asdict
 
 from edge.console.sources import FinishedSurvey, LiveDive
@@ -26,6 +25,7 @@ from edge.messages.messages import (
     Tile,
     Track,
 )
+from edge.outputs.contacts_file import contacts_csv
 
 _POLL, _NEXT_CALL, _MOST_A_TURN = 0.01, 0.002, 0.05  # seconds
 
@@ -110,8 +110,12 @@ class ConsoleState:
         if level == 0:
             return tile.png if (tile := self.source.map.tiles.get(key)) else None
         if (level, key) in self._zoomed and self._zoomed[level, key] is None:
-            self._zoomed[level, key] = png(zoomed_out(key, lambda below: self._decoded(level - 1, below)))
+            image = zoomed_out(key, lambda below: decoded(self.tile(level - 1, below)))
+            self._zoomed[level, key] = png(image)
         return self._zoomed.get((level, key))
+
+    def contacts_csv(self) -> bytes:
+        return contacts_csv(contact for _, contact in sorted(self.source.map.contacts.items()))
 
     def show(self, view: str) -> None:
         if isinstance(self.source, LiveDive) and view != self._view:
@@ -126,9 +130,6 @@ class ConsoleState:
         else:
             self._answers[self.source.send(control)] = answer
         return answer
-
-    def _decoded(self, level: int, key: TileKey) -> np.ndarray:
-        return decoded(self.tile(level, key))
 
     def _start(self, run: str | None) -> None:
         self._run = run
@@ -154,9 +155,8 @@ class ConsoleState:
         elif isinstance(message, Proposals):
             self._latest = message
         elif isinstance(message, FanJpeg):
-            self.picture = (
-                message if isinstance(message, RESULT_TOPICS.get(self._view.encode(), ())) else self.picture
-            )
+            if isinstance(message, RESULT_TOPICS.get(self._view.encode(), ())):
+                self.picture = message
         elif isinstance(message, Track):
             self._change("track", message.part)
         elif isinstance(message, ContactUpdate):

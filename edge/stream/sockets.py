@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
@@ -20,13 +20,11 @@ def is_local(endpoint: str) -> bool:
     return bool(_LOCAL.fullmatch(endpoint))
 
 
-@contextmanager
 def publisher(
     endpoint: str, open_to_network: bool, kind: int = zmq.PUB, key: Key | None = None
-) -> Iterator[zmq.Socket]:
+) -> AbstractContextManager[zmq.Socket]:
     """A bound socket to publish on. On this machine it is plain, so that any program aboard can subscribe."""
-    with bound(endpoint, open_to_network, kind, None if is_local(endpoint) else key) as socket:
-        yield socket
+    return bound(endpoint, open_to_network, kind, None if is_local(endpoint) else key)
 
 
 @contextmanager

@@ -38,9 +38,8 @@ class OnnxruntimeFinder:
         # It looks for its other libraries beside itself, so the copy is linked to among links to those.
         self._folder = TemporaryDirectory(prefix="aris-edge-")
         for file in installed.parent.iterdir():
-            Path(self._folder.name, file.name).symlink_to(
-                _patched(file, cores) if file == installed else file
-            )
+            original = _patched(file, cores) if file == installed else file
+            Path(self._folder.name, file.name).symlink_to(original)
         copy = str(Path(self._folder.name, installed.name))
         return ModuleSpec(name, ExtensionFileLoader(name, copy), origin=copy)
 

@@ -19,9 +19,8 @@ def explained(error: Exception, schema: type) -> str:
         return f"{words}. The nearest valid name is `{meant[0]}`"
     if (invalid := re.search(r"Invalid enum value (.*) - at", words)) and len(where) == 2:
         kind = _fields(sections[where[0]])[where[1]]
-        values = [
-            repr(value) for each in getattr(kind, "types", [kind]) for value in getattr(each, "values", ())
-        ]
+        alternatives = getattr(kind, "types", [kind])
+        values = [repr(value) for each in alternatives for value in getattr(each, "values", ())]
         nearest = get_close_matches(invalid[1].lower(), values, 1, 0)[0]
         return f"{words}. The nearest valid value is {nearest}, of {', '.join(values)}"
     return words

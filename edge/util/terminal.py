@@ -22,10 +22,9 @@ def with_progress(items: Iterable[_Item], total: int, label: str) -> Iterator[_I
     console = _console(stderr=True)
     if console.is_terminal:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-        with Progress(
-            *columns, TimeRemainingColumn(), console=console, transient=True, refresh_per_second=4
-        ) as progress:
-            yield from progress.track(items, total or None, description=label)
+        bar = Progress(*columns, TimeRemainingColumn(), console=console, transient=True, refresh_per_second=4)
+        with bar:
+            yield from bar.track(items, total or None, description=label)
         return
     logged = time.monotonic()
     for done, item in enumerate(items):
@@ -44,9 +43,8 @@ def live_table(
     That redraws `rows` on a terminal, and elsewhere prints `line`.
     """
     console, due = _console(stderr=False), 0.0
-    live = (
-        Live(console=console, auto_refresh=False, transient=True) if shown and console.is_terminal else None
-    )
+    redrawn = shown and console.is_terminal
+    live = Live(console=console, auto_refresh=False, transient=True) if redrawn else None
 
     def refresh() -> None:
         nonlocal due
