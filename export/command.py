@@ -9,6 +9,7 @@ from edge.commands.options import add_output_file, check_output_file, positive
 from edge.util.errors import UserError
 
 _KINDS = ("window", "boxes", "denoiser", "matcher")
+_LAYOUTS = ("cells", "yolov8", "yolov5", "corners")
 _SWITCH = {"action": "store_true"}
 
 
@@ -46,11 +47,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], str, dict[str, Any]]] = {
         {"type": int, "metavar": "N"},
     ),
     "--scores": (("window",), "what its outputs are, if no probabilities", {"choices": ("logits", "plain")}),
-    "--decode": (
-        ("boxes",),
-        "the layout of its output",
-        {"choices": ("cells", "yolov8", "yolov5", "corners")},
-    ),
+    "--decode": (("boxes",), "the layout of its output", {"choices": _LAYOUTS}),
     "--normalised-boxes": (("boxes",), "its boxes run from 0 to 1, not in pixels", _SWITCH),
     "--consensus": (("boxes",), "cut the score of a cell whose neighbours draw other boxes", _SWITCH),
     "--labels": (("boxes",), "its classes, in order", {"nargs": "+", "metavar": "NAME"}),

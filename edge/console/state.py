@@ -79,6 +79,7 @@ class ConsoleState:
             return [key for (own, key), _ in changed if own == kind]
 
         contacts = {number: replica.contacts.get(number) for number in keys("contact")}
+        tiles = {key: replica.tiles.get(key) for key in keys("tile")}
         return {
             "title": self.source.title,
             "live": isinstance(self.source, LiveDive),
@@ -100,10 +101,7 @@ class ConsoleState:
                 for number, each in contacts.items()
             ],
             "track": [replica.track[part] for part in keys("track") if part in replica.track],
-            "tiles": [
-                (*key, tile.metres_per_px if (tile := replica.tiles.get(key)) else None)
-                for key in keys("tile")
-            ],
+            "tiles": [(*key, tile.metres_per_px if tile else None) for key, tile in tiles.items()],
         }
 
     def tile(self, level: int, key: TileKey) -> bytes | None:
