@@ -6,7 +6,7 @@ from contextlib import closing
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from edge.commands.options import add_settings, positive, settings_from
+from edge.commands.options import add_option, add_settings, positive, settings_from
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
 
@@ -18,19 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input", type=Path, nargs="?", help="a recording, or a folder of them (default: simulate)"
     )
     parser.add_argument("--loop", action="store_true", help="start the recording again at its end")
-    parser.add_argument(
-        "--model", type=int, choices=(1200, 1800, 3000), default=3000, help="to simulate (default: 3000)"
-    )
-    parser.add_argument("--serial", type=positive(int), default=1, help="(default: 1)")
+    add_option(parser, "--model", "to simulate", default=3000, type=int, choices=(1200, 1800, 3000))
+    add_option(parser, "--serial", default=1, type=positive(int))
     parser.add_argument(
         "--loss", type=positive(float, 1), default=0.0, metavar="SHARE", help="of packets, such as 0.01"
     )
-    parser.add_argument(
-        "--celsius", type=float, default=45.0, help="its temperature; its limit is 80 (default: 45)"
-    )
-    parser.add_argument(
-        "--address", type=IPv4Address, default=IPv4Address("127.0.0.1"), help="its own (default: 127.0.0.1)"
-    )
+    add_option(parser, "--celsius", "its temperature; its limit is 80", default=45.0, type=float)
+    add_option(parser, "--address", "its own", default=IPv4Address("127.0.0.1"), type=IPv4Address)
     parser.add_argument(
         "--beacons-to", type=IPv4Address, metavar="ADDRESS", help="(default: its own address)"
     )
@@ -44,30 +38,26 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.util.terminal import show_table
 
-    settings, model, beacons_to = settings_from(options), options.model, options.beacons_to or options.address
+    settings = settings_from(options)
+    beacons_to = options.beacons_to or options.address
     if not (options.open_to_network or (options.address.is_loopback and beacons_to.is_loopback)):
         raise UserError(
             "the sonar's protocol has no keys: to act as one beyond loopback, give --open-to-network"
         )
     if options.input:
         source = open_source(options.input, settings.pictures)
-        model, scene = recorded_model(source) or model, recorded_scene(source, options.loop)
+        model = recorded_model(source) or options.model
+        scene = recorded_scene(source, options.loop)
     else:
+        model = options.model
         scene = SimulatedScene(model, options.serial)
-    address, ports = str(options.address), settings.sonar
+    address = str(options.address)
+    beacons = str(beacons_to), settings.sonar.beacon_port
     sonar = EmulatedSonar(
-        model,
-        options.serial,
-        address,
-        ports.command_port,
-        (str(beacons_to), ports.beacon_port),
-        options.loss,
-        options.celsius,
+        model, options.serial, address, settings.sonar.command_port, beacons, options.loss, options.celsius
     )
     with Stop() as stop, closing(Emulator(sonar, scene)) as emulator:
         _log.info("ready: an emulated ARIS %d, serial %d, at %s", model, options.serial, address)
         emulator.serve(stop)
-    show_table(
-        "Emulator",
-        {"Frames": f"{emulator.frames} sent, {emulator.headless} of them without their header"},
-    )
+    frames = f"{emulator.frames} sent, {emulator.headless} of them without their header"
+    show_table("Emulator", {"Frames": frames})

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge.commands.options import add_settings, positive, settings_from
+from edge.commands.options import add_option, add_settings, positive, settings_from
 from edge.util.errors import UserError
 
 FORMAT = 1
@@ -12,13 +12,8 @@ FORMAT = 1
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="recordings, folders or videos")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    parser.add_argument(
-        "--for",
-        dest="role",
-        choices=("proposer", "raw-proposer", "denoiser", "matcher"),
-        default="proposer",
-        help="the kind of model (default: proposer)",
-    )
+    roles = "proposer", "raw-proposer", "denoiser", "matcher"
+    add_option(parser, "--for", "the kind of model", default="proposer", dest="role", choices=roles)
     parser.add_argument("--every", type=positive(int), default=1, metavar="N", help="keep one frame in N")
     add_settings(parser, "pictures", "engine")
 
@@ -53,14 +48,10 @@ def main(options: Namespace) -> None:
     with closing(open_backend(settings.engine)) as backend, (out / "index.jsonl").open("xb") as index:
         denoise = ready_stage(backend, DENOISER, settings) if role in ("proposer", "matcher") else None
         for count, (source, frame) in enumerate(chosen, start=1):
-            frame, name = denoise(frame) if denoise else frame, f"{count - 1:06}.png"
-            entry = {
-                "format": FORMAT,
-                "file": name,
-                "input": source.name,
-                "index": frame.index,
-                "time": frame.time,
-            }
+            frame = denoise(frame) if denoise else frame
+            name = f"{count - 1:06}.png"
+            entry = {"format": FORMAT, "file": name, "input": source.name}
+            entry |= {"index": frame.index, "time": frame.time}
             if frame.source:
                 entry["source"] = frame.source
             if role == "denoiser":
@@ -72,6 +63,5 @@ def main(options: Namespace) -> None:
                 entry |= {"metres_per_px": fan.metres_per_px, "x_top": fan.top}
             (out / name).write_bytes(png(image))
             index.write(msgspec.json.encode(entry) + b"\n")
-    show_table(
-        f"Frames are in {out}", {"Images": f"{count}, as a {role} sees them", "Listed in": "index.jsonl"}
-    )
+    facts = {"Images": f"{count}, as a {role} sees them", "Listed in": "index.jsonl"}
+    show_table(f"Frames are in {out}", facts)

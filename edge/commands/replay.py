@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, help="an .aris recording, a folder of fan images, or a video")
-    add_endpoint(parser, "--publish", "frames", "to bind for frames (default: tcp://127.0.0.1:5600)")
+    add_endpoint(parser, "--publish", "frames", "to bind for frames")
     manner = parser.add_mutually_exclusive_group()
     manner.add_argument(
         "--follow", action="store_true", help="send a recording's frames as it grows, from its newest"
@@ -35,15 +35,13 @@ def main(options: Namespace) -> None:
 
     settings = settings_from(options)
     if options.follow:
-        if not (
-            options.input.is_dir() or (options.input.is_file() and options.input.suffix.lower() == ".aris")
-        ):
+        is_recording = options.input.is_file() and options.input.suffix.lower() == ".aris"
+        if not (is_recording or options.input.is_dir()):
             raise UserError(f"--follow needs an .aris recording or a folder, and {options.input} is neither")
         with Stop() as stop:
             name = printable(options.input.resolve().name)
-            facts = send_frames(
-                followed(options.input, stop), name, settings.stream, stop, options.rate, live=True
-            )
+            frames = followed(options.input, stop)
+            facts = send_frames(frames, name, settings.stream, stop, options.rate, live=True)
         return show_table(f"Followed {name}", facts)
     source = open_source(options.input, settings.pictures)
     frames = _looped(source) if options.loop else source.with_progress()

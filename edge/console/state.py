@@ -7,7 +7,6 @@ from itertools import takewhile
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import numpy as np
 from msgspec.structs import asdict
 
 from edge.console.sources import FinishedSurvey, LiveDive
@@ -26,6 +25,7 @@ from edge.messages.messages import (
     Tile,
     Track,
 )
+from edge.outputs.contacts_file import contacts_csv
 
 _POLL, _NEXT_CALL, _MOST_A_TURN = 0.01, 0.002, 0.05  # seconds
 
@@ -79,6 +79,7 @@ class ConsoleState:
             return [key for (own, key), _ in changed if own == kind]
 
         contacts = {number: replica.contacts.get(number) for number in keys("contact")}
+        tiles = {key: replica.tiles.get(key) for key in keys("tile")}
         return {
             "title": self.source.title,
             "live": isinstance(self.source, LiveDive),
@@ -100,18 +101,19 @@ class ConsoleState:
                 for number, each in contacts.items()
             ],
             "track": [replica.track[part] for part in keys("track") if part in replica.track],
-            "tiles": [
-                (*key, tile.metres_per_px if (tile := replica.tiles.get(key)) else None)
-                for key in keys("tile")
-            ],
+            "tiles": [(*key, tile.metres_per_px if tile else None) for key, tile in tiles.items()],
         }
 
     def tile(self, level: int, key: TileKey) -> bytes | None:
         if level == 0:
             return tile.png if (tile := self.source.map.tiles.get(key)) else None
         if (level, key) in self._zoomed and self._zoomed[level, key] is None:
-            self._zoomed[level, key] = png(zoomed_out(key, lambda below: self._decoded(level - 1, below)))
+            image = zoomed_out(key, lambda below: decoded(self.tile(level - 1, below)))
+            self._zoomed[level, key] = png(image)
         return self._zoomed.get((level, key))
+
+    def contacts_csv(self) -> bytes:
+        return contacts_csv(contact for _, contact in sorted(self.source.map.contacts.items()))
 
     def show(self, view: str) -> None:
         if isinstance(self.source, LiveDive) and view != self._view:
@@ -126,9 +128,6 @@ class ConsoleState:
         else:
             self._answers[self.source.send(control)] = answer
         return answer
-
-    def _decoded(self, level: int, key: TileKey) -> np.ndarray:
-        return decoded(self.tile(level, key))
 
     def _start(self, run: str | None) -> None:
         self._run = run
@@ -154,9 +153,8 @@ class ConsoleState:
         elif isinstance(message, Proposals):
             self._latest = message
         elif isinstance(message, FanJpeg):
-            self.picture = (
-                message if isinstance(message, RESULT_TOPICS.get(self._view.encode(), ())) else self.picture
-            )
+            if isinstance(message, RESULT_TOPICS.get(self._view.encode(), ())):
+                self.picture = message
         elif isinstance(message, Track):
             self._change("track", message.part)
         elif isinstance(message, ContactUpdate):
