@@ -85,9 +85,8 @@ class CpuEngine:
 
     def run_each(self, jobs: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
         waiting = iter(jobs)
-        helping = [
-            self._helpers.submit(self._work, binding, waiting) for binding in self._bindings[1 : len(jobs)]
-        ]
+        spare = self._bindings[1 : len(jobs)]
+        helping = [self._helpers.submit(self._work, binding, waiting) for binding in spare]
         self._work(self._bindings[0], waiting)
         for helper in helping:
             if not helper.cancel():  # one that has not yet started has nothing left to do

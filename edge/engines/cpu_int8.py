@@ -35,7 +35,7 @@ def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     """
     graph, shapes = OnnxGraph(model), {value.name: declared_shape(value) for value in model.graph.value_info}
     unsigned: set[str] = set()  # dequantised tensors that cannot be negative
-    for quantize in [node for node in graph.nodes if node.op_type == "QuantizeLinear"]:
+    for quantize in graph.of_type("QuantizeLinear"):
         source = _before_pools(graph, quantize.input[0])
         relu = source if source and source.op_type == "Relu" else None
         if not (relu or _is_pixels(graph, quantize.input[0])):
@@ -55,9 +55,8 @@ def for_cpu(model: onnx.ModelProto) -> onnx.ModelProto:
     for conv in graph.upstream([graph.outputs[0].name]):
         layer = _quantized_layer(graph, conv)
         if layer and layer.feed.output[0] in unsigned and _is_pointwise(layer):
-            graph.nodes.remove(conv)
             _integer_product(graph, layer)
-            graph.nodes[-1].output[0] = conv.output[0]
+            graph.replace_with_last(conv)
     return graph.to_onnx()
 
 
@@ -89,9 +88,8 @@ def _quantized_layer(graph: OnnxGraph, conv: NodeProto | None) -> _Layer | None:
     bias = graph.weights[conv.input[2]] if len(conv.input) > 2 else np.zeros_like(scales)
     attributes = attributes_of(conv)
     attributes.pop("kernel_shape", None)  # the weights give it, folded or not
-    return _Layer(
-        feed, np.rint(floats / scales[:, None, None, None]).astype(np.int8), scales, bias, attributes
-    )
+    weights = np.rint(floats / scales[:, None, None, None]).astype(np.int8)
+    return _Layer(feed, weights, scales, bias, attributes)
 
 
 def _integer_conv(
@@ -99,7 +97,8 @@ def _integer_conv(
 ) -> str | None:
     """The layer and its ReLU, in levels of `scale`. None if it must stay in floats."""
     feed, weights, scales, bias, attributes = layer
-    steps = np.rint(bias / (scales * graph.weights[feed.input[1]])).astype(np.int32)
+    feed_scale = graph.weights[feed.input[1]]
+    steps = np.rint(bias / (scales * feed_scale)).astype(np.int32)
 
     def convolve(levels: str, kernels: np.ndarray, **overrides: Any) -> str:
         copies = len(kernels) // len(weights)
@@ -114,13 +113,9 @@ def _integer_conv(
         if not (size and quantize and stride_of_blocks(attributes)):
             return None
         # A signed image is the difference of two unsigned ones.
-        signed = graph.add(
-            "Clip", quantize.input[0], *(graph.weights[feed.input[1]] * end for end in (-128, 127))
-        )
-        planes = [
-            graph.add("QuantizeLinear", each, feed.input[1], _ZERO)
-            for each in (signed, graph.add("Neg", signed))
-        ]
+        signed = graph.add("Clip", quantize.input[0], feed_scale * -128, feed_scale * 127)
+        negated = graph.add("Neg", signed)
+        planes = [graph.add("QuantizeLinear", each, feed.input[1], _ZERO) for each in (signed, negated)]
         return in_blocks(graph, planes, np.hstack([weights, -weights]), size, attributes, convolve)
     if size and stride_of_blocks(attributes):
         return in_blocks(graph, [feed.input[0]], weights, size, attributes, convolve)

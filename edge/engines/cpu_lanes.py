@@ -41,19 +41,14 @@ def in_blocks(
     taps = -(-np.array(weights.shape[2:]) // side)
     blocks = outputs + taps - 1
     margins = np.array([0, 0, *pads[0], 0, 0, *(blocks * side - size - pads[0])])
-    rows = [
-        graph.add("Reshape", graph.add("Pad", each, margins), (-1, side, blocks[1], side)) for each in planes
-    ]
+    padded = (graph.add("Pad", each, margins) for each in planes)
+    rows = [graph.add("Reshape", each, (-1, side, blocks[1], side)) for each in padded]
     squares = graph.add("Transpose", graph.add("Concat", *rows, axis=1), perm=[0, 2, 1, 3])
     pixels = graph.add("Reshape", squares, (1, -1, blocks[1], len(planes) * side**2))
     whole = np.pad(weights, [(0, 0), (0, 0), *((0, short) for short in taps * side - weights.shape[2:])])
     kernels = whole.reshape(*weights.shape[:2], taps[0], side, taps[1], side).transpose(0, 1, 3, 5, 2, 4)
-    return convolve(
-        graph.add("Transpose", pixels, perm=_CHANNELS_FIRST),
-        kernels.reshape(len(weights), -1, *taps),
-        strides=[1, 1],
-        pads=[0] * 4,
-    )
+    levels = graph.add("Transpose", pixels, perm=_CHANNELS_FIRST)
+    return convolve(levels, kernels.reshape(len(weights), -1, *taps), strides=[1, 1], pads=[0] * 4)
 
 
 def suits_columns(weights: np.ndarray, size: tuple[int, ...], attributes: dict[str, Any]) -> bool:
@@ -69,9 +64,8 @@ def in_columns(
     Four shifted copies of the kernels give four outputs at once.
     """
     lanes = graph.add("Reshape", levels, (1, -1, size[1] // _LANES, _LANES))
-    shifted = np.concatenate(
-        [np.pad(weights[:, 0], ((0, 0), (0, 0), (lane, _LANES - 1 - lane))) for lane in range(_LANES)]
-    )
+    margins = [((0, 0), (0, 0), (lane, _LANES - 1 - lane)) for lane in range(_LANES)]
+    shifted = np.concatenate([np.pad(weights[:, 0], each) for each in margins])
     kernels = shifted.reshape(*shifted.shape[:2], -1, _LANES).transpose(_CHANNELS_FIRST)
     folded = convolve(graph.add("Transpose", lanes, perm=_CHANNELS_FIRST), np.ascontiguousarray(kernels))
     unfolded = (1, -1, size[1] - weights.shape[3] + 1, len(weights))

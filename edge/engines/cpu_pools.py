@@ -19,18 +19,13 @@ def with_quick_pools(model: onnx.ModelProto, shapes_from: onnx.ModelProto) -> on
         return model
     graph, values = OnnxGraph(model), shapes_from.graph.value_info
     shapes = {each.name: declared_shape(each) for each in values}
-    for pool in [node for node in graph.nodes if node.op_type == "AveragePool"]:
+    for pool in graph.of_type("AveragePool"):
         attributes, shape = attributes_of(pool), shapes.get(pool.input[0], ())
         sides = attributes["kernel_shape"]
         tiled = attributes.get("strides") == sides and not any(attributes.get("pads", []))
         plain = tiled and set(attributes.get("dilations", [1])) == {1}
-        if not (
-            plain
-            and len(shape) == 4
-            and shape[:2] == (1, 1)
-            and all(shape)
-            and not np.remainder(shape[2:], sides).any()
-        ):
+        one_channel = len(shape) == 4 and shape[:2] == (1, 1) and all(shape)
+        if not (plain and one_channel) or np.remainder(shape[2:], sides).any():
             continue
         (height, width), columns = sides, shape[3] // sides[1]
         together = math.gcd(columns, _LANES)
@@ -38,6 +33,5 @@ def with_quick_pools(model: onnx.ModelProto, shapes_from: onnx.ModelProto) -> on
         means = np.kron(np.eye(together), np.full((width, 1), 1 / (height * width)))
         pooled = graph.add("MatMul", graph.add("Reshape", rows, (-1, together * width)), means)
         graph.add("Reshape", pooled, (1, 1, -1, columns))
-        graph.nodes.remove(pool)
-        graph.nodes[-1].output[0] = pool.output[0]
+        graph.replace_with_last(pool)
     return graph.to_onnx()

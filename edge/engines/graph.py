@@ -81,6 +81,9 @@ class OnnxGraph:
             value.name = other if value.name == name else value.name
         return name
 
+    def of_type(self, *operators: str) -> list[NodeProto]:
+        return [node for node in self.nodes if node.op_type in operators]
+
     def maker(self, tensor: str) -> NodeProto | None:
         return next((node for node in self.nodes if tensor in node.output), None)
 
@@ -91,6 +94,11 @@ class OnnxGraph:
         """Make every node that reads `old` read `new`."""
         for node in self.readers(old):
             node.input[:] = [new if name == old else name for name in node.input]
+
+    def replace_with_last(self, node: NodeProto) -> None:
+        """Remove `node`, and let the node that was added last make its output."""
+        self.nodes.remove(node)
+        self.nodes[-1].output[0] = node.output[0]
 
     def upstream(self, tensors: Iterable[str]) -> list[NodeProto]:
         """The nodes that `tensors` depend on, each after those that it reads."""

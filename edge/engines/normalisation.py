@@ -27,7 +27,7 @@ def decomposed(model: onnx.ModelProto) -> Decomposed:
     if not any(node.op_type in _OPERATORS for node in model.graph.node):
         return Decomposed(model, set())
     writer = _Writer(model)
-    for node in [node for node in writer.graph.nodes if node.op_type in _OPERATORS]:
+    for node in writer.graph.of_type(*_OPERATORS):
         writer.replace(node)
     return Decomposed(writer.graph.to_onnx(), writer.fp32_nodes)
 
@@ -45,8 +45,7 @@ class _Writer:
     def replace(self, node: NodeProto) -> None:
         form = self._layer if node.op_type == "LayerNormalization" else self._grouped
         self.graph.add("Identity", form(node))
-        self.graph.nodes.remove(node)
-        self.graph.nodes[-1].output[0] = node.output[0]
+        self.graph.replace_with_last(node)
 
     def _layer(self, node: NodeProto) -> str:
         graph, (values, scale, *bias), axis = self.graph, node.input, attributes_of(node).get("axis", -1)

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto
 
-from edge.engines.graph import OnnxGraph, attributes_of
+from edge.engines.graph import OnnxGraph
 from edge.engines.model import Model, Precision
 from edge.util.errors import UserError
 
@@ -33,7 +33,7 @@ def in_precision(model: Model, precision: Precision) -> Model:
     if precision == "fp16":
         return halved(in_precision(model, "fp32"))
     graph = OnnxGraph(model.graph)
-    for dequantize in [node for node in graph.nodes if node.op_type == "DequantizeLinear"]:
+    for dequantize in graph.of_type("DequantizeLinear"):
         if (quantize := graph.maker(dequantize.input[0])) and quantize.op_type == "QuantizeLinear":
             graph.rewire(dequantize.output[0], quantize.input[0])
     _widen(graph)
@@ -56,9 +56,8 @@ def halved(model: Model, kept: Collection[str] = ()) -> Model:
 
     def fits(node: NodeProto) -> bool:
         weights = (graph.weights[name] for name in node.input if name in graph.weights)
-        return all(
-            np.abs(each).max(initial=0) <= _LARGEST_HALF for each in weights if each.dtype == np.float32
-        )
+        floats = (each for each in weights if each.dtype == np.float32)
+        return all(np.abs(each).max(initial=0) <= _LARGEST_HALF for each in floats)
 
     layers = {name for name in layer_names(model) if name not in kept}
     narrow: set[str] = set()  # tensors that are now FP16
@@ -106,6 +105,7 @@ def _widen(graph: OnnxGraph) -> None:
     for name, weights in graph.weights.items():
         if weights.dtype == np.float16:
             graph.weights[name] = weights.astype(np.float32)
-    for node in graph.nodes:
-        if node.op_type == "Cast" and attributes_of(node)["to"] == TensorProto.FLOAT16:
-            next(each for each in node.attribute if each.name == "to").i = TensorProto.FLOAT
+    for cast in graph.of_type("Cast"):
+        for attribute in cast.attribute:
+            if attribute.name == "to" and attribute.i == TensorProto.FLOAT16:
+                attribute.i = TensorProto.FLOAT

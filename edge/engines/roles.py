@@ -22,13 +22,11 @@ class Role(NamedTuple):
 
     def model(self, settings: Settings) -> Model:
         named = self.settings(settings).model
-        if named and named not in BUNDLED_PROPOSERS:
-            if self.section == "proposals" and not Path(named).exists():
-                raise UserError(
-                    f"{named} is no file, nor a bundled proposer ({', '.join(BUNDLED_PROPOSERS)})"
-                )
-            return load_model(Path(named), *self.kinds)
-        return load_model(BUNDLED / (BUNDLED_PROPOSERS[named] if named else self.bundled[0]), *self.kinds)
+        if not named or named in BUNDLED_PROPOSERS:
+            return load_model(BUNDLED / (BUNDLED_PROPOSERS[named] if named else self.bundled[0]), *self.kinds)
+        if self.section == "proposals" and not Path(named).exists():
+            raise UserError(f"{named} is no file, nor a bundled proposer ({', '.join(BUNDLED_PROPOSERS)})")
+        return load_model(Path(named), *self.kinds)
 
     def reference(self, settings: Settings) -> Model:
         return in_precision(self.model(settings), "fp32")
