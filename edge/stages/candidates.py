@@ -28,23 +28,19 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
     for size in scaled_sizes(description, scales):
         boxes = windows(description, size) if description.kind == "objectness" else None
         grids.append(grid := _checked_grid(model, size, boxes))
-        names = {
-            image: image
-            if size == FAN_SHAPE
-            else graph.add("Resize", image, "", "", [1, 1, *size], mode="linear")
-        }
+        names = {image: image}
+        if size != FAN_SHAPE:
+            names[image] = graph.add("Resize", image, "", "", [1, 1, *size], mode="linear")
         for node in map(deepcopy, network):
             names |= {name: graph.fresh(name) for name in node.output if name}
-            node.input[:], node.output[:] = (
-                [names.get(name, name) for name in each] for each in (node.input, node.output)
-            )
+            node.input[:] = [names.get(name, name) for name in node.input]
+            node.output[:] = [names.get(name, name) for name in node.output]
             node.name = node.output[0]
             graph.nodes.append(node)
         output, zoom = names[graph.outputs[0].name], np.divide(FAN_SHAPE, size)[::-1]
         if boxes is None:
-            tables.append(
-                cell_boxes(graph, graph.add("Reshape", output, [5, -1]), grid, FAN_SHAPE[::-1], zoom)
-            )
+            cells = graph.add("Reshape", output, [5, -1])
+            tables.append(cell_boxes(graph, cells, grid, FAN_SHAPE[::-1], zoom))
         else:
             fixed = np.pad((boxes.reshape(-1, 4) * np.tile(zoom, 2)).T, ((0, 1), (0, 0)))
             tables.append(graph.add("Concat", graph.add("Reshape", output, [1, -1]), fixed, axis=0))
@@ -58,9 +54,8 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
 
 def scaled_sizes(description: Description, scales: Sequence[float]) -> list[tuple[int, int]]:
     multiple = description.multiple
-    sizes = (
-        np.ceil(np.multiply(FAN_SHAPE, scale).round() / multiple).astype(int) * multiple for scale in scales
-    )
+    exact = (np.multiply(FAN_SHAPE, scale).round() for scale in scales)
+    sizes = (np.ceil(size / multiple).astype(int) * multiple for size in exact)
     return list(dict.fromkeys((int(rows), int(columns)) for rows, columns in sizes))
 
 
@@ -94,9 +89,8 @@ def _checked_grid(model: Model, size: tuple[int, int], boxes: np.ndarray | None)
     stride = max(model.description.stride, 1)
     expected = (1, 5, size[0] // stride, size[1] // stride) if boxes is None else (1, 1, *boxes.shape[:2])
     inferred = declared_shape(model.for_pixels(size).graph.output[0]) or expected
-    if len(inferred) != 4 or any(
-        own not in (0, wanted) for own, wanted in zip(inferred, expected, strict=True)
-    ):
+    agrees = (own in (0, wanted) for own, wanted in zip(inferred, expected, strict=True))
+    if len(inferred) != 4 or not all(agrees):
         what = "five values for each cell" if boxes is None else "one score for each window"
         raise UserError(f"{model.name} does not give {what} that it describes")
     return expected[2:]

@@ -31,9 +31,8 @@ def by_consensus(graph: OnnxGraph, table: str, grids: Sequence[Sequence[int]]) -
     # A CPU gathers whole rows several times as fast as single values.
     gathered = graph.add("Gather", graph.add("Transpose", boxes, perm=[1, 0]), neighbours)
     _, our_lows, our_highs, our_areas = graph.split(graph.add("Unsqueeze", boxes, [1]), [1, 2, 2, 1])
-    their_scores, their_lows, their_highs, their_areas = graph.split(
-        graph.add("Transpose", gathered, perm=[2, 0, 1]), [1, 2, 2, 1]
-    )
+    theirs = graph.add("Transpose", gathered, perm=[2, 0, 1])
+    their_scores, their_lows, their_highs, their_areas = graph.split(theirs, [1, 2, 2, 1])
     shared = area(graph.add("Max", our_lows, their_lows), graph.add("Min", our_highs, their_highs))
     union = graph.add("Sub", graph.add("Add", graph.add("Add", our_areas, 1e-3), their_areas), shared)
     # A ramp, not a step, so that rounding in a lower precision cannot flip a whole vote.
@@ -49,10 +48,9 @@ def _neighbours(grids: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]
     places = np.hstack([(np.indices(grid).reshape(2, -1) + 0.5) / np.array(grid)[:, None] for grid in grids])
     columns, present, start = [], [], 0
     for grid in grids:
-        cells = (
-            (places * np.array(grid)[:, None]).astype(int)[:, None] + np.indices((3, 3)).reshape(2, 9, 1) - 1
-        )
+        sides = np.array(grid)[:, None, None]
+        cells = (places[:, None] * sides).astype(int) + np.indices((3, 3)).reshape(2, 9, 1) - 1
         columns.append(start + np.ravel_multi_index(tuple(cells), grid, mode="clip"))
-        present.append(((cells >= 0) & (cells < np.array(grid)[:, None, None])).all(axis=0))
+        present.append(((cells >= 0) & (cells < sides)).all(axis=0))
         start += grid[0] * grid[1]
     return np.vstack(columns), np.vstack(present).astype(np.float32)

@@ -39,18 +39,17 @@ class Denoiser:
         (rows, columns), multiple = description.strip, description.multiple
         self._step = (rows - 2 * description.reach) // multiple * multiple
         self._overlap = rows - self._step
-        self._shapes = {
-            beams: (rows, columns or math.ceil(beams / multiple) * multiple) for beams in BEAM_COUNTS
-        }
-        unfit = (width < beams or rows * width % _ALIGNMENT for beams, (_, width) in self._shapes.items())
+        self._widths = {beams: columns or math.ceil(beams / multiple) * multiple for beams in BEAM_COUNTS}
+        unfit = (width < beams or rows * width % _ALIGNMENT for beams, width in self._widths.items())
         if self._step < _MIN_STEP or any(unfit):
             raise UserError(f"{model.name} describes strips that cannot cover a frame: export it again")
         # Every beam count is made ready now, so that a new ping mode never waits for an engine.
-        self._engines = {shape: backend.load(model, shape) for shape in dict.fromkeys(self._shapes.values())}
-        if any(engine.output_shape != (1, 1, *shape) for shape, engine in self._engines.items()):
+        widths = dict.fromkeys(self._widths.values())
+        self._engines = {width: backend.load(model, (rows, width)) for width in widths}
+        if any(engine.output_shape != (1, 1, rows, width) for width, engine in self._engines.items()):
             raise UserError(f"{model.name} is no denoiser: its output has not the shape of its input")
         self.engines = list(self._engines.values())
-        room = 2 * self._count(MAX_SAMPLES) * max(map(math.prod, self._engines))
+        room = 2 * self._count(MAX_SAMPLES) * rows * max(widths)
         self._strips, self._outputs = backend.buffer(room, np.uint8), backend.buffer(room, np.float32)
         self._raw, self._denoised = (backend.buffer(CAPACITY, np.uint8) for _ in range(2))
         self._guide = backend.buffer(CAPACITY, np.float32)
@@ -94,12 +93,12 @@ class Denoiser:
         return count, max(step, 1) * description.multiple
 
     def _cut(self, raw: DeviceArray, count: int, step: int) -> DeviceArray:
-        strips = self._strips.view((count, step + self._overlap, self._shapes[raw.shape[1]][1]))
+        strips = self._strips.view((count, step + self._overlap, self._widths[raw.shape[1]]))
         self._backend.kernels.cut_strips(raw, step, strips)
         return strips
 
     def _infer(self, raw: DeviceArray) -> DeviceArray:
-        description, engine = self.model.description, self._engines[self._shapes[raw.shape[1]]]
+        description, engine = self.model.description, self._engines[self._widths[raw.shape[1]]]
         count, step = self._layout(raw.shape[0])
         strips = self._cut(raw, count, step)
         shape = strips.shape[1:]

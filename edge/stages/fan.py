@@ -30,14 +30,12 @@ class ScanTable:
     ) -> None:
         self.polar = polar_form(start, sample_count, bearings, ground)
         self._shape = shape
-        rim = ground.places(
-            np.array([[start], [start + sample_count - 1]]), np.array([*bearings[::8], bearings[-1]])
-        )
+        end = start + sample_count - 1
+        rim = ground.places(np.array([[start], [end]]), np.array([*bearings[::8], bearings[-1]]))
         self.outline = np.vstack([rim[0], rim[1, ::-1]])
-        self.top = math.sqrt((start + sample_count - 1) ** 2 - ground.altitude**2)
-        self.steps_per_px = float(
-            max((self.top - rim[..., 0].min()) / shape[0], 2 * np.abs(rim[..., 1]).max() / shape[1])
-        )
+        self.top = math.sqrt(end**2 - ground.altitude**2)
+        height, width = self.top - rim[..., 0].min(), 2 * np.abs(rim[..., 1]).max()
+        self.steps_per_px = float(max(height / shape[0], width / shape[1]))
 
     def fan(self, image: np.ndarray, range_step: float) -> "Fan":
         """An image that was drawn with this table."""
@@ -119,13 +117,9 @@ def thinned(frame: Frame, rows: int) -> Frame:
 def thinning(geometry: Geometry, rows: int) -> tuple[int, Geometry]:
     """How many samples `thinned` averages, and where the averages lie."""
     factor = max(geometry.sample_count // max(rows, MIN_SAMPLES), 1)
-    return factor, Geometry(
-        geometry.range_start + geometry.range_step * (factor - 1) / 2,
-        geometry.range_step * factor,
-        geometry.sample_count // factor,
-        geometry.bearings,
-        geometry.scale_assumed,
-    )
+    start = geometry.range_start + geometry.range_step * (factor - 1) / 2
+    step, count = geometry.range_step * factor, geometry.sample_count // factor
+    return factor, Geometry(start, step, count, geometry.bearings, geometry.scale_assumed)
 
 
 _cached_table = lru_cache(maxsize=24)(ScanTable)

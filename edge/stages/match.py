@@ -58,9 +58,8 @@ def rigid_motion(
     if len(best) < _FEWEST_INLIERS:
         return None
     ours, theirs = reference.places(ours[best] - 0.5), current.places(theirs[best] - 0.5)
-    fit, inliers = cv2.estimateAffinePartial2D(
-        theirs, ours, ransacReprojThreshold=inlier_px * reference.metres_per_px
-    )
+    tolerance = inlier_px * reference.metres_per_px
+    fit, inliers = cv2.estimateAffinePartial2D(theirs, ours, ransacReprojThreshold=tolerance)
     if fit is None or inliers.sum() < _FEWEST_INLIERS or abs(math.hypot(*fit[:, 0]) - 1) > _MAX_ZOOM:
         return None
     turn, agreeing = Pose(yaw=math.atan2(fit[1, 0], fit[0, 0])), inliers.ravel() > 0

@@ -73,10 +73,8 @@ def register(
         if match.overlap < _MIN_OVERLAP or match.correlation < needed:
             return False
         # A track under way may live on a few objects. To start, leap or resume, the ground must agree.
-        return (
-            not (at_rest or regaining or jump > _JUMP / 2)
-            or ground_correlation(*textures, match.motion) >= _MIN_GROUND
-        )
+        needs_ground = at_rest or regaining or jump > _JUMP / 2
+        return not needs_ground or ground_correlation(*textures, match.motion) >= _MIN_GROUND
 
     match = refine(*textures, guess)
     rest = unmoved(*textures) if at_rest else None
@@ -113,8 +111,7 @@ def _shared_window(ours: Frame, theirs: Frame) -> tuple[float, float]:
 def _cut(frame: Frame, near: float, far: float) -> TexturedFrame:
     old = frame.geometry
     first, last = (round((end - old.range_start) / old.range_step) for end in (near, far))
-    geometry = structs.replace(
-        old, range_start=old.range_start + first * old.range_step, sample_count=last + 1 - first
-    )
+    start = old.range_start + first * old.range_step
+    geometry = structs.replace(old, range_start=start, sample_count=last + 1 - first)
     frame = replace(frame, samples=frame.samples[first : last + 1], geometry=geometry)
     return TexturedFrame(frame, texture(frame))

@@ -51,9 +51,8 @@ class Proposer:
 
     def queue(self, frame: Frame, resident: Resident) -> Callable[[], list[Proposal]]:
         """Give the back end a frame's work. The function that is returned waits for its proposals."""
-        fan = self.draw(
-            resident.raw if self.model.description.sees_raw else resident.denoised, frame.geometry
-        )
+        samples = resident.raw if self.model.description.sees_raw else resident.denoised
+        fan = self.draw(samples, frame.geometry)
         kept = self._queue_selection(fan, self.settings)
         return lambda: [
             proposal(float(row[0]), fan.to_sonar(row[1:5]), frame.pixels, self._label(row[5]))
@@ -62,9 +61,8 @@ class Proposer:
 
     def adjust(self, threshold: float | None, max_proposals: int | None) -> None:
         threshold = self.settings.threshold if threshold is None else threshold
-        self.settings = replace(
-            self.settings, threshold=threshold, max_proposals=max_proposals or self.settings.max_proposals
-        )
+        max_proposals = max_proposals or self.settings.max_proposals
+        self.settings = replace(self.settings, threshold=threshold, max_proposals=max_proposals)
 
     def select(self, fan: Fan, settings: ProposalSettings) -> np.ndarray:
         """The candidates to propose in the fan that `draw` last drew, a row each, best first."""

@@ -72,26 +72,17 @@ def ground_correlation(reference: Texture, current: Texture, motion: Pose) -> fl
 def _align(reference: Layer, current: Layer, motion: Pose, iterations: int = 12) -> Match:
     into_current = motion.inverse()
     correlation, shared = 0.0, 0
+    layer = current.image, current.mask, current.top, current.left, current.metres_per_px
     for _ in range(iterations):
-        hessian, gradient, correlation, shared = compare(
-            reference.points,
-            current.image,
-            current.mask,
-            current.top,
-            current.left,
-            current.metres_per_px,
-            into_current.matrix(),
-        )
+        hessian, gradient, correlation, shared = compare(reference.points, *layer, into_current.matrix())
         solved, step = cv2.solve(hessian, gradient[:, None], flags=cv2.DECOMP_CHOLESKY)
         if not solved or correlation <= 0:
             return Match(motion, 0.0, 0.0)
         # Speckle steepens the reference's gradients and so shortens each step, by about the correlation.
         x, y, yaw = (step.ravel() / max(correlation, 0.6)).tolist()
         into_current = into_current @ Pose(x, y, yaw).inverse()
-        if (
-            math.hypot(x, y + yaw * reference.top / 2, yaw * reference.top / 2)
-            < _SETTLED_PX * reference.metres_per_px
-        ):
+        swing = yaw * reference.top / 2
+        if math.hypot(x, y + swing, swing) < _SETTLED_PX * reference.metres_per_px:
             break
     smaller = min(1.0, current.area / reference.area)
     return Match(into_current.inverse(), correlation, shared / reference.points.shape[1] / smaller)
@@ -108,9 +99,8 @@ def _correlation_peaks(
     sides = np.maximum(reference.image.shape, turned) * _CANVAS
     rows, columns = shape = tuple(2 * cv2.getOptimalDFTSize(int(side / 2)) for side in sides)
     middle = reference.middle
-    canvas = Raster(
-        middle.x + rows * scale / 2, middle.y + columns * scale / 2, scale, np.empty(shape, np.uint8)
-    )
+    top, left = middle.x + rows * scale / 2, middle.y + columns * scale / 2
+    canvas = Raster(top, left, scale, np.empty(shape, np.uint8))
     spectrum = cv2.dft(reference.drawn(reference.image * reference.mask, Pose(), canvas))
     shifts = [-np.fft.fftfreq(side, 1 / side) * scale for side in shape]
     allowed = None

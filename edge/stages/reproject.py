@@ -16,11 +16,7 @@ def reproject(neighbour: Frame, motion: Pose, onto: Frame, interpolation: int) -
     ranges, bearings = Ground.under(neighbour).looks(motion.inverse().apply(places))
     rows = (ranges - theirs.range_start) / theirs.range_step
     beams = np.interp(bearings, theirs.bearings, np.arange(len(theirs.bearings)), left=-1, right=-1)
-    samples = cv2.remap(
-        neighbour.samples.astype(np.float32),
-        beams.astype(np.float32),
-        rows.astype(np.float32),
-        interpolation,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
+    image = neighbour.samples.astype(np.float32)
+    lookup = beams.astype(np.float32), rows.astype(np.float32)
+    samples = cv2.remap(image, *lookup, interpolation, borderMode=cv2.BORDER_REPLICATE)
     return np.where((beams >= 0) & (rows >= 0) & (rows <= theirs.sample_count - 1), samples, np.nan)

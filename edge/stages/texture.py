@@ -68,7 +68,8 @@ def pyramid(raster: Raster, masks: list[np.ndarray]) -> Texture:
     image, layers = raster.image.astype(np.float32), []
     for level, mask in enumerate(masks):
         coarser = _halved(image)
-        detail = cv2.GaussianBlur(image, (5, 5), 1.0) - _broad(coarser, 2.0, image)
+        broad = cv2.GaussianBlur(coarser, (0, 0), 2.0)  # a wide blur, done cheaply at half size
+        detail = cv2.GaussianBlur(image, (5, 5), 1.0) - cv2.resize(broad, image.shape[::-1])
         energy = cv2.GaussianBlur(_halved(detail * detail), (0, 0), 3.0)
         gain = ((energy + _QUIET_LEVELS**2) * (1 + energy / _LOUD_LEVELS**2)) ** -0.5
         detail *= cv2.resize(gain, image.shape[::-1])
@@ -105,11 +106,6 @@ def _evenly_lit(samples: np.ndarray) -> np.ndarray:
 
 def _halved(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
-
-
-def _broad(halved: np.ndarray, sigma: float, like: np.ndarray) -> np.ndarray:
-    """A wide blur, done cheaply at half size."""
-    return cv2.resize(cv2.GaussianBlur(halved, (0, 0), sigma), like.shape[::-1])
 
 
 @lru_cache(maxsize=8)
