@@ -162,13 +162,9 @@ def load_settings(path: Path | None, overrides: dict[str, dict[str, Any]]) -> Se
     """The defaults, under the file's values, under the command line's."""
     sections = msgspec.to_builtins(_read(path) if path else Settings())
     for section in sections.values():
-        if (
-            path
-            and isinstance(section.get("model"), str)
-            and section["model"]
-            and section["model"] not in BUNDLED_PROPOSERS
-        ):
-            section["model"] = str(path.parent / Path(section["model"]).expanduser())
+        model = section.get("model")  # in [sonar], a number
+        if path and model and isinstance(model, str) and model not in BUNDLED_PROPOSERS:
+            section["model"] = str(path.parent / Path(model).expanduser())
     if path and (key := sections["stream"]["key"]):
         sections["stream"]["key"] = str(path.parent / Path(key).expanduser())
     for name, values in overrides.items():
@@ -190,8 +186,8 @@ def _read(path: Path) -> Settings:
 
 def settings_toml(settings: Settings) -> str:
     """The settings as a file that `--config` reads. TOML has no null, so unset ones are left out."""
-    sections = msgspec.to_builtins(settings).items()
-    given = {
-        name: {key: value for key, value in values.items() if value is not None} for name, values in sections
-    }
-    return msgspec.toml.encode({name: values for name, values in given.items() if values}).decode()
+    sections = {}
+    for name, values in msgspec.to_builtins(settings).items():
+        if given := {key: value for key, value in values.items() if value is not None}:
+            sections[name] = given
+    return msgspec.toml.encode(sections).decode()

@@ -43,9 +43,8 @@ class DenoiserCheck(ModelCheck):
         if not np.isfinite(errors).all():
             return UNSOUND
         psnr = float(10 * np.log10(255**2 / max(*errors, 1e-6)))
-        return CheckResult(
-            psnr >= MIN_PSNR, float(np.mean(errors)), f"{psnr:.1f} dB against FP32 on the worst frame"
-        )
+        finding = f"{psnr:.1f} dB against FP32 on the worst frame"
+        return CheckResult(psnr >= MIN_PSNR, float(np.mean(errors)), finding)
 
     def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         stage = Denoiser(self.cpu, self.fp32)

@@ -47,18 +47,16 @@ class MatcherCheck(ModelCheck):
     def compare(self, outputs: list[_Output]) -> CheckResult:
         if not all(output.sound for output in (*outputs, *self.expected)):
             return UNSOUND
-        errors = np.array(
-            [
-                pose_error_px(ours.motion, theirs.motion, fan) if ours.motion else LOST_PX
-                for ours, theirs, (fan, _) in zip(outputs, self.expected, self.inputs, strict=True)
-                if theirs.motion
-            ]
-        )
-        if not len(errors):
+        errors = [
+            pose_error_px(ours.motion, theirs.motion, fan) if ours.motion else LOST_PX
+            for ours, theirs, (fan, _) in zip(outputs, self.expected, self.inputs, strict=True)
+            if theirs.motion
+        ]
+        if not errors:
             return CheckResult(True, 0.0, "no pose to compare, as FP32 matches none of the pairs")
-        share, median = float(np.mean(errors <= _SAME_POSE_PX)), np.median(errors)
+        share, median = float(np.mean(np.less_equal(errors, _SAME_POSE_PX))), np.median(errors)
         finding = f"{share:.0%} of {len(errors)} poses agree with FP32's; the median error is {median:.2f} px"
-        return CheckResult(share >= MIN_AGREEMENT, float(errors.clip(max=LOST_PX).mean()), finding)
+        return CheckResult(share >= MIN_AGREEMENT, float(np.minimum(errors, LOST_PX).mean()), finding)
 
     def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for ours, theirs in self.inputs:

@@ -65,22 +65,16 @@ class ProposerCheck(ModelCheck):
         gaps = np.concatenate([self._shortfall(*sides) for pair in pairs for sides in (pair, pair[::-1])])
         if not len(gaps):
             return CheckResult(True, 0.0, "neither it nor FP32 puts any box in the fan")
-        share = float(np.mean(gaps <= _SAME_SCORE))
-        finding = (
-            f"{share:.1%} of proposals agree with FP32's; the mean shortfall in score is {gaps.mean():.4f}"
-        )
-        return CheckResult(share >= MIN_AGREEMENT, float(gaps.mean()), finding)
+        share, mean = float(np.mean(gaps <= _SAME_SCORE)), float(gaps.mean())
+        finding = f"{share:.1%} of proposals agree with FP32's; the mean shortfall in score is {mean:.4f}"
+        return CheckResult(share >= MIN_AGREEMENT, mean, finding)
 
     def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         description = self.fp32.description
+        sizes = scaled_sizes(description, self.settings.proposals.scales or description.scales)
         for fan in map(fan_image, self.inputs):
-            for rows, columns in scaled_sizes(
-                description, self.settings.proposals.scales or description.scales
-            ):
-                yield (
-                    cv2.resize(fan.image, (columns, rows))[None],
-                    cv2.resize(fan.table.mask, (columns, rows)),
-                )
+            for size in sizes:
+                yield cv2.resize(fan.image, size[::-1])[None], cv2.resize(fan.table.mask, size[::-1])
 
     @property
     def telling(self) -> bool:

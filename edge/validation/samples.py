@@ -51,9 +51,8 @@ def simulated_samples(count: int) -> Samples:
         dive = Dive(2 * views, sonar, ("correlated", "white")[number > 0], seed=900 + number, speed=4.0)
         frames = [ping.frame for ping in dive] if views else []
         dives.append([Sample(*frames[2 * view : 2 * view + 2]) for view in range(views)])
-    return Samples(
-        [dives[at % 4][at // 4] for at in range(count)], "seeded, simulated frames", simulated=True
-    )
+    in_turn = [dives[at % 4][at // 4] for at in range(count)]
+    return Samples(in_turn, "seeded, simulated frames", simulated=True)
 
 
 def most_varied(samples: Iterable[Sample], count: int) -> list[Sample]:
