@@ -73,13 +73,8 @@ class Tracker:
         predicted = previous.pose @ Pose(*((periods or 1.0) * part for part in self._step))
         if not comparable(previous.frame, view.frame):
             return self._bridge(view, previous.pose.inverse() @ predicted) if textured and periods else []
-        regaining = self._stray is not None
-        if self._key_looks > 1 and (match := register(self._key, view, predicted, None, regaining)):
-            return self._advance(view, match)
-        if match := register(previous, view, predicted, self._matcher if wide else None, regaining):
-            self._rekey()  # the previous frame becomes the keyframe
-            return self._advance(view, match)
-        return []
+        match = self._match_keyframe(view, predicted) or self._match_previous(view, predicted, wide)
+        return self._advance(view, match) if match else []
 
     def _periods_between(self, previous: Frame, frame: Frame) -> float | None:
         """None if the sonar's speed says nothing over such a gap."""
@@ -92,6 +87,19 @@ class Tracker:
             return []
         self._rekey()
         return self._advance(view, Match(motion, 0.0, 0.0))
+
+    def _match_keyframe(self, view: TexturedFrame, predicted: Pose) -> Match | None:
+        if self._key and self._key_looks > 1:
+            return register(self._key, view, predicted, None, self._stray is not None)
+        return None
+
+    def _match_previous(self, view: TexturedFrame, predicted: Pose, wide: bool) -> Match | None:
+        """If it matches, the previous frame becomes the keyframe."""
+        assert self._previous
+        matcher = self._matcher if wide else None
+        if match := register(self._previous, view, predicted, matcher, self._stray is not None):
+            self._rekey()
+        return match
 
     def _advance(self, view: TexturedFrame, match: Match) -> TrackedFrames:
         """`match` is with the keyframe."""

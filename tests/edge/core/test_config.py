@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from edge.commands.options import ENDPOINTS
 from edge.core.config import Settings, load_settings, settings_toml
 from edge.util.errors import UserError
 from tests.helpers import ROOT, refusal
@@ -66,3 +67,7 @@ def test_help_and_the_client_load_nothing_heavy():
         "assert not {'numba', 'onnx', 'onnxruntime'} & set(sys.modules)"
     )
     assert b"process" in subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)
+
+
+def test_the_help_gives_the_real_default_endpoints():
+    assert {name: getattr(Settings().stream, name) for name in ("frames", "publish", "gateway")} == ENDPOINTS
