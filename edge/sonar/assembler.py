@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +30,11 @@ class _Partial:
     header: bytes = b""
     geometry: Geometry | None = None
 
+    @property
+    def worth(self) -> tuple[bool, float]:
+        """Strays make way before any frame that has a header, and the emptiest first."""
+        return bool(self.header), -self.lacking / len(self.data)
+
 
 class Assembler:
     """Puts a sonar's packets together into frames, and counts what is lost."""
@@ -39,7 +43,7 @@ class Assembler:
         self.serial: int | None = None  # if it is known, other sonars' frames are foreign
         self.incomplete = self.lost = self.foreign = 0
         self._open: dict[tuple[int, int], _Partial] = {}  # by index and size
-        self._done: deque[Frame] = deque()
+        self._done: list[Frame] = []
         self._count = 0
         self.restart()
 
@@ -55,26 +59,21 @@ class Assembler:
             self.foreign += 1
             return
         data, size, index, start = part.data, part.size, part.frame_index, part.offset
-        geometry = self._geometry(part.header, size) if part.header else None
-        if not (0 <= start <= start + len(data) <= size <= _LARGEST and size) or (
-            part.header and not geometry
-        ):
+        header = part.header and part.header[:HEADER_SIZE].ljust(HEADER_SIZE, b"\0")
+        geometry = self._geometry(header, size) if header else None
+        fits = size and 0 <= start <= start + len(data) <= size <= _LARGEST
+        if not fits or (header and not geometry):
             self.foreign += 1
             return
-        if now - self._latest_time < _MEMORY and 0 <= self._latest - index < _STRAGGLERS:
+        if self._is_late(index, now):
             return
         if (index, size) not in self._open:
-            if len(self._open) == _MOST_OPEN:  # strays make way before any frame that has a header
-                del self._open[
-                    min(
-                        self._open,
-                        key=lambda key: (bool(self._open[key].header), -self._open[key].lacking / key[1]),
-                    )
-                ]
+            if len(self._open) == _MOST_OPEN:
+                del self._open[min(self._open, key=lambda key: self._open[key].worth)]
             self._open[index, size] = _Partial(np.zeros(size, np.uint8), np.ones(size, bool), size)
         partial, span = self._open[index, size], slice(start, start + len(data))
         if geometry and not partial.header:
-            partial.header, partial.geometry = part.header[:HEADER_SIZE].ljust(HEADER_SIZE, b"\0"), geometry
+            partial.header, partial.geometry = header, geometry
         if new := int(np.count_nonzero(partial.missing[span])):
             np.copyto(partial.data[span], np.frombuffer(data, np.uint8), where=partial.missing[span])
             partial.missing[span], partial.lacking, partial.heard = False, partial.lacking - new, now
@@ -86,14 +85,17 @@ class Assembler:
         """Those that are whole, or have been waited for long enough. Call it once no packet is waiting."""
         for key in sorted(key for key, each in self._open.items() if now - each.heard > PATIENCE):
             self._finish(key, now)
-        return [self._done.popleft() for _ in range(len(self._done))]
+        done, self._done = self._done, []
+        return done
 
     @property
     def busy(self) -> bool:
         return bool(self._open)
 
+    def _is_late(self, index: int, now: float) -> bool:
+        return now - self._latest_time < _MEMORY and 0 <= self._latest - index < _STRAGGLERS
+
     def _geometry(self, header: bytes, size: int) -> Geometry | None:
-        header = header.ljust(HEADER_SIZE, b"\0")
         try:
             geometry = frame_geometry(header)
         except ValueError:
@@ -103,7 +105,7 @@ class Assembler:
 
     def _finish(self, key: tuple[int, int], now: float) -> None:
         partial, step = self._open.pop(key), key[0] - self._latest
-        if not partial.geometry or (now - self._latest_time < _MEMORY and -_STRAGGLERS < step <= 0):
+        if not partial.geometry or self._is_late(key[0], now):
             return  # without its header nothing can be made of it. The gap in the indices counts it.
         if self._latest and 0 < step < 10_000:
             self.lost += step - 1

@@ -11,20 +11,6 @@ from edge.sonar.network import DiscoveredSonar
 from edge.sonar.protocol import SALINITIES, command
 
 _PING_PERIOD, _TIMEOUT = 0.8, 1.0
-_MONTHS = (
-    "Jan",
-    "Feb",
-    "Mar",
-    "Apr",
-    "May",
-    "Jun",
-    "Jul",
-    "Aug",
-    "Sep",
-    "Oct",
-    "Nov",
-    "Dec",
-)  # in any locale
 
 
 class Controller:
@@ -79,4 +65,5 @@ class Controller:
 
 
 def date_time(moment: time.struct_time) -> str:
-    return time.strftime(f"%Y-{_MONTHS[moment.tm_mon - 1]}-%d %H:%M:%S", moment)
+    month = time.asctime(moment).split()[1]  # unlike %b, this is English in any locale
+    return time.strftime(f"%Y-{month}-%d %H:%M:%S", moment)

@@ -17,7 +17,7 @@ from edge.aris.beams import acquisition_order
 from edge.aris.header import SYSTEM_TYPES, with_fields
 from edge.core.frame import Frame
 from edge.sonar import acoustics
-from edge.sonar.protocol import COMMANDS, LENGTH_BYTES, Beacon, Command, FramePart
+from edge.sonar.protocol import COMMANDS, LENGTH_BYTES, Beacon, Command, FramePart, command_end
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
 
@@ -27,6 +27,7 @@ _PACKET, _HEADER_SENT = 1400, 744  # bytes of data, and of the header, which end
 _PING_PATIENCE = 5.0
 _LONGEST_COMMAND = 4096
 _TEMPERATURE_LIMIT = 80.0
+_COOKIE_FIELDS = ("AppliedSettings", "ConstrainedSettings", "InvalidSettings")
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,15 @@ class Emulator:
 
     def __init__(self, sonar: EmulatedSonar, scene: Scene) -> None:
         self._sonar, self._scene, self._rng = sonar, scene, np.random.default_rng(sonar.serial)
+        host, port = sonar.address, sonar.command_port
         try:
-            self._listener = socket.create_server((sonar.address, sonar.command_port))
+            self._listener = socket.create_server((host, port))
         except OSError as error:
-            raise UserError(
-                f"cannot listen on {sonar.address}:{sonar.command_port}: {error.strerror}"
-            ) from None
+            raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
         self._out = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._out.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, True)
-        self._out.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton(sonar.address))
-        self._out.bind((sonar.address, 0))
+        self._out.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, socket.inet_aton(host))
+        self._out.bind((host, 0))
         self._controller: socket.socket | None = None
         self._forget_controller()
         self.frames = self.headless = 0  # sent, and sent without the packet that holds the header
@@ -76,9 +76,8 @@ class Emulator:
             streaming = self._receiver and self._settings
             if streaming and now >= self._next_frame:
                 self.due = self._next_frame
-                self._next_frame = max(
-                    self._next_frame + 1 / self._sonar.haste / self._settings.frame_rate, now - 0.1
-                )
+                period = 1 / self._sonar.haste / self._settings.frame_rate
+                self._next_frame = max(self.due + period, now - 0.1)
                 if frame := self._scene(self._settings):
                     self._send_frame(frame)
             wait = min(self._next_frame - time.monotonic() if streaming else 1, 0.1)
@@ -113,18 +112,14 @@ class Emulator:
         self._controller, self._unread, self._heard, self._next_frame = None, b"", 0.0, 0.0
         self._receiver: tuple[str, int] | None = None
         self._settings: Any = None
-        self._cookies: dict[str, Any] = dict.fromkeys(
-            ("AppliedSettings", "ConstrainedSettings", "InvalidSettings"), 0
-        )
+        self._cookies: dict[str, Any] = dict.fromkeys(_COOKIE_FIELDS, 0)
         self._indices = count(1)
 
     def _read(self) -> None:
         assert self._controller
         try:
             self._unread += (more := self._controller.recv(_LONGEST_COMMAND))
-            while len(self._unread) >= (
-                end := LENGTH_BYTES + int.from_bytes(self._unread[:LENGTH_BYTES], "big")
-            ):
+            while len(self._unread) >= (end := command_end(self._unread)):
                 self._obey(Command.FromString(self._unread[LENGTH_BYTES:end]))
                 self._unread = self._unread[end:]
         except (OSError, DecodeError):
@@ -137,10 +132,8 @@ class Emulator:
         if said.type == COMMANDS["ping"][0]:
             self._heard = time.monotonic()
         elif said.type == COMMANDS["receiver"][0]:
-            self._receiver = (
-                said.receiver.address or self._controller.getpeername()[0],
-                said.receiver.port % 65536,
-            )
+            host = said.receiver.address or self._controller.getpeername()[0]
+            self._receiver = host, said.receiver.port % 65536
         elif said.type == COMMANDS["acoustics"][0]:
             wanted, cookie_field = said.acoustics, "InvalidSettings"
             if self._is_valid(wanted):

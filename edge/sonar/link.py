@@ -13,15 +13,7 @@ from edge.sonar.acoustics import acoustics_for, window_of
 from edge.sonar.assembler import Assembler
 from edge.sonar.cabling import missing_address
 from edge.sonar.controller import Controller
-from edge.sonar.network import (
-    CENSUS,
-    Beacons,
-    DiscoveredSonar,
-    address_towards,
-    join_group,
-    listening,
-    waiting,
-)
+from edge.sonar.network import CENSUS, Beacons, DiscoveredSonar, join_group, listening, waiting
 
 _SILENT, _REDIAL = 2.5, 6.0  # seconds without a frame. The slowest sonar sends one a second.
 _RETRY = 0.5
@@ -35,12 +27,8 @@ class SonarLink:
         self.settings, self.assembler = settings, Assembler()
         self.sonar: DiscoveredSonar | None = None
         self.beacons = Beacons(settings)
-        own = "127.0.0.1" if self.beacons.socket.getsockname()[0] == "127.0.0.1" else "0.0.0.0"
-        self.receiver = (
-            listening(settings.multicast, settings.multicast_port)
-            if settings.multicast
-            else listening(own, 0)
-        )
+        port = settings.multicast_port if settings.multicast else 0
+        self.receiver = listening(settings.multicast or self.beacons.host, port)
         self._controller: Controller | None = None
         self._released, self._rivals, self._joined = False, 0, ""
         self._trouble: str | None = None
@@ -59,7 +47,7 @@ class SonarLink:
         self._last_frame = now if frames else self._last_frame
         try:
             if sonar and settings.multicast and self._joined != sonar.address:
-                join_group(self.receiver, settings.multicast, address_towards(sonar.address))
+                join_group(self.receiver, settings.multicast, sonar.address)
                 self._joined = sonar.address
             self._command(frames, now)
         except OSError as error:
@@ -107,24 +95,23 @@ class SonarLink:
         now, sonar, controller = time.monotonic(), self.sonar, self._controller
         notes = [self._trouble, controller.objection if controller else None]
         if sonar and 0 < sonar.temperature_limit <= sonar.temperature + _HOT_MARGIN:
-            notes.append(
-                f"the sonar is too hot: {sonar.temperature:.0f} °C, of {sonar.temperature_limit:.0f} at most"
-            )
+            heat = f"{sonar.temperature:.0f} °C, of {sonar.temperature_limit:.0f} at most"
+            notes.append(f"the sonar is too hot: {heat}")
         state: SonarState
         if now - self._last_frame < _SILENT:
             state = "streaming"
         elif controller:
             state = "connecting" if now - controller.since < _SILENT else "silent"
-            notes.append("the sonar sends no frames: it may have refused the settings" * (state == "silent"))
+            if state == "silent":
+                notes.append("the sonar sends no frames: it may have refused the settings")
         elif not sonar:
             state = "searching"
-            notes.append(f"{self._rivals} sonars answer: set `serial` under [sonar]" * (self._rivals > 1))
+            if self._rivals > 1:
+                notes.append(f"{self._rivals} sonars answer: set `serial` under [sonar]")
         elif not self.wants_control:
             state = "released" if self._released else "listening"
-            notes.append(
-                "neither `control` nor `multicast` is set under [sonar]"
-                * (state == "listening" and not self.settings.multicast)
-            )
+            if state == "listening" and not self.settings.multicast:
+                notes.append("neither `control` nor `multicast` is set under [sonar]")
         else:
             state = "busy" if sonar.busy else "connecting"
         if sonar and sonar.busy and self.wants_control and not controller:
@@ -139,27 +126,24 @@ class SonarLink:
         self.beacons.socket.close()
 
     def _find(self) -> None:
-        candidates, named = self.beacons.candidates(), (settings := self.settings).address or settings.serial
+        candidates, settings = self.beacons.candidates(), self.settings
+        all_heard = time.monotonic() - self._started > CENSUS
         same = [each for each in candidates if self.sonar and each.serial == self.sonar.serial]
         self._rivals = len({each.serial for each in candidates})
-        if same or (self._rivals == 1 and (named or time.monotonic() - self._started > CENSUS)):
+        if same or (self._rivals == 1 and (settings.address or settings.serial or all_heard)):
             self.sonar = max(same or candidates, key=lambda each: each.time)
             self.assembler.serial = self.sonar.serial
         elif time.monotonic() - self._last_frame > _SILENT:  # frames count for more than beacons
             self.sonar = None
-            if settings.address and settings.model and time.monotonic() - self._started > CENSUS:
-                self.sonar = DiscoveredSonar(
-                    settings.address, settings.serial or 0, settings.model, False, 0, 0, time=0
-                )
+            if settings.address and settings.model and all_heard:
+                self.sonar = DiscoveredSonar(settings.address, settings.serial or 0, settings.model)
 
     def _command(self, frames: list[Frame], now: float) -> None:
         sonar, controller = self.sonar, self._controller
         if controller:
-            quiet = now - max(self._last_frame, controller.since)
-            rebooted = (
-                sonar and not sonar.busy and sonar.time > max(self._last_frame, controller.since) + CENSUS
-            )
-            if rebooted or quiet > _REDIAL:
+            quiet_since = max(self._last_frame, controller.since)
+            rebooted = sonar and not sonar.busy and sonar.time > quiet_since + CENSUS
+            if rebooted or now - quiet_since > _REDIAL:
                 return self._hang_up("the sonar fell silent, so the connection is being made anew")
             controller.keep_alive()
             for frame in frames:

@@ -20,15 +20,15 @@ _FORGOTTEN = 4.0  # seconds without a beacon
 
 
 class DiscoveredSonar(NamedTuple):
-    """What a sonar's latest beacon said."""
+    """What a sonar's latest beacon said. The defaults are for one that only the settings tell of."""
 
     address: str
     serial: int
     model: int
-    busy: bool
-    temperature: float
-    temperature_limit: float
-    time: float
+    busy: bool = False
+    temperature: float = 0.0
+    temperature_limit: float = 0.0
+    time: float = 0.0
 
 
 def listening(address: str, port: int) -> socket.socket:
@@ -48,17 +48,12 @@ def listening(address: str, port: int) -> socket.socket:
     return receiver
 
 
-def join_group(receiver: socket.socket, group: str, interface: str) -> None:
-    receiver.setsockopt(
-        socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(group) + socket.inet_aton(interface)
-    )
-
-
-def address_towards(sonar: str) -> str:
-    """This machine's own address on the sonar's network. Nothing is sent."""
+def join_group(receiver: socket.socket, group: str, sonar: str) -> None:
+    """Join a multicast group on the network that the sonar at this address is on."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        probe.connect((sonar, 9))
-        return probe.getsockname()[0]
+        probe.connect((sonar, 9))  # nothing is sent: this only finds the machine's own address there
+        membership = socket.inet_aton(group) + socket.inet_aton(probe.getsockname()[0])
+    receiver.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, membership)
 
 
 def waiting(receiver: socket.socket) -> Iterator[tuple[bytes, str]]:
@@ -78,7 +73,8 @@ class Beacons:
         self._settings = settings
         # A broadcast reaches only a socket on every address. An emulator on this machine needs none.
         local = settings.address and ipaddress.ip_address(settings.address).is_loopback
-        self.socket = listening("127.0.0.1" if local else "0.0.0.0", settings.beacon_port)
+        self.host = "127.0.0.1" if local else "0.0.0.0"
+        self.socket = listening(self.host, settings.beacon_port)
         self._heard: dict[tuple[str, int], DiscoveredSonar] = {}
 
     def candidates(self) -> list[DiscoveredSonar]:

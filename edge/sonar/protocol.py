@@ -77,3 +77,8 @@ def command(name: str, **fields: object) -> bytes:
     """A command to the sonar, as it goes on the wire."""
     body = Command(type=COMMANDS[name][0], **{name: fields}).SerializeToString()
     return len(body).to_bytes(LENGTH_BYTES, "big") + body
+
+
+def command_end(received: bytes) -> int:
+    """Where the first command in these bytes ends, which is beyond them if only a part has come."""
+    return LENGTH_BYTES + int.from_bytes(received[:LENGTH_BYTES], "big")

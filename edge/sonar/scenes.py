@@ -13,6 +13,7 @@ from edge.sources import Source
 from edge.util.errors import UserError
 
 _SIMULATED_SECONDS = 3600  # after which the dive starts again
+_SHAPING = ("ping_mode", "samples", "delay_us", "period_us")  # the settings that shape a frame
 
 
 def recorded_model(source: Source) -> int | None:
@@ -36,15 +37,11 @@ class SimulatedScene:
         self._sonar, self._step = self._dive.sonar, 0
 
     def __call__(self, settings: Any) -> Frame:
-        shaping = {
-            name: getattr(settings, name) for name in ("ping_mode", "samples", "delay_us", "period_us")
-        }
-        sonar = self._sonar._replace(**shaping)
+        sonar = self._sonar._replace(**{name: getattr(settings, name) for name in _SHAPING})
         if sonar != self._sonar or not (ping := next(self._pings, None)):
             self._sonar, self._step = sonar, self._step % len(self._track)
-            self._pings = iter(
-                replace(self._dive, sonar=sonar, poses=self._track[self._step :], targets=self._targets)
-            )
+            rest = replace(self._dive, sonar=sonar, poses=self._track[self._step :], targets=self._targets)
+            self._pings = iter(rest)
             ping = next(self._pings)
         self._step += 1
         return ping.frame

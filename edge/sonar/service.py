@@ -77,18 +77,16 @@ class SonarService:
 
     def _publish(self, frame: Frame) -> None:
         origin = f"ARIS {sonar.model}, serial {sonar.serial}" if (sonar := self._link.sonar) else "ARIS"
-        self._out.send_multipart(
-            encode(frame_message(frame, self._stream, self._frames, time.time(), origin))
-        )
+        message = frame_message(frame, self._stream, self._frames, time.time(), origin)
+        self._out.send_multipart(encode(message))
         self._latest, self._frames = frame, self._frames + 1
 
     def _answer_requests(self) -> None:
         for envelope, request in self._requests.waiting():
             control = request.control
             refusal = self._overrides.obey(control) if isinstance(control, SetSonar) else "not for the sonar"
-            self._requests.answer(
-                envelope, Acknowledgement(run=request.run, number=request.number, refusal=refusal)
-            )
+            answer = Acknowledgement(run=request.run, number=request.number, refusal=refusal)
+            self._requests.answer(envelope, answer)
 
     def _tell_status(self, notifier: SystemdNotifier) -> None:
         self._out.send_multipart(encode(status := self.status()))
