@@ -62,9 +62,7 @@ class Gateway:
                 self._turn()
                 if time.monotonic() - told > 1:
                     told = time.monotonic()
-                    notifier.progress(
-                        "; ".join(filter(None, [f"{len(self._sessions)} clients", self._fault]))
-                    )
+                    notifier.progress(self._with_fault(f"{len(self._sessions)} clients"))
         finally:
             for socket in self._control_sockets.values():
                 socket.close(0)
@@ -74,6 +72,9 @@ class Gateway:
     @property
     def _fault(self) -> str | None:
         return self._survey.fault if self._survey else None
+
+    def _with_fault(self, words: str | None) -> str:
+        return "; ".join(filter(None, [words, self._fault]))
 
     def _turn(self) -> None:
         self._subscribe()
@@ -121,7 +122,7 @@ class Gateway:
                 self._attach(message)
             self._status, self._run_heard = message, time.monotonic()
             if self._fault:
-                parts = encode(replace(message, fault="; ".join(filter(None, [message.fault, self._fault]))))
+                parts = encode(replace(message, fault=self._with_fault(message.fault)))
         elif not self._status or getattr(message, "run", None) != self._status.run:
             return  # its status, which comes first, was missed
         if isinstance(message, Proposals):  # a thin link has no room for timings
@@ -146,10 +147,6 @@ class Gateway:
             for session in self._sessions.values():
                 session.offer(PacketItem("sonar", 0, msgspec.msgpack.encode(report)))
         self._reporting = sonar is not None
-
-    @property
-    def _run_control_path(self) -> str | None:
-        return self._status.control_socket if self._status and self._status.state != "stopped" else None
 
     @property
     def _sonar_control_path(self) -> str | None:
@@ -187,9 +184,8 @@ class Gateway:
         elif isinstance(said, Receipt):
             session.window.signed(said.packets, session.heard)
         elif refusal := self._pass_on(session.client, said):
-            answer = Acknowledgement(
-                run=self._status.run if self._status else "", number=said.number, refusal=refusal
-            )
+            run = self._status.run if self._status else ""
+            answer = Acknowledgement(run=run, number=said.number, refusal=refusal)
             self._from_control_socket([session.client, msgspec.msgpack.encode(answer)])
 
     def _welcome(self, name: bytes, hello: Hello) -> None:
@@ -203,7 +199,8 @@ class Gateway:
     def _pass_on(self, client: bytes, request: Request) -> str | None:
         if not self._obeys:
             return "beyond loopback, controls need a key"
-        path, program = self._run_control_path, "`run`"
+        path = self._status.control_socket if self._status and self._status.state != "stopped" else None
+        program = "`run`"
         if isinstance(request.control, SetSonar) and (self._sonar_control_path or not path):
             path, program = self._sonar_control_path, "`sonar`"
         self._connect_control_sockets()

@@ -60,20 +60,13 @@ class Session:
         """The packets to send now, as many as the link has room for."""
         while self.window.has_room_for_urgent:
             now, thin = time.monotonic(), self.window.is_thin
-            if (
-                thin
-                and now - self._framed < _IDLE
-                and not (self._urgent or self._answers or now - self._spoke > 2 * _IDLE)
-            ):
+            pressing = self._urgent or self._answers or now - self._spoke > 2 * _IDLE
+            if thin and now - self._framed < _IDLE and not pressing:
                 return  # all else waits to share a packet with the next status
-            items = self._urgent_items(
-                1 if thin else _BACKLOG, _THIN_CONTACTS if thin else _CONTACTS_A_PACKET
-            )
-            self._bulk = self._bulk or (self._next_bulk() if self.window.has_room else b"")
-            start = self._offset
-            piece = (
-                self._bulk[start : start + self.window.piece] if self.window.has_room and not items else b""
-            )
+            items, piece = self._urgent_items(thin), b""
+            if self.window.has_room:
+                self._bulk = self._bulk or self._next_bulk()
+                piece = b"" if items else self._bulk[self._offset : self._offset + self.window.piece]
             if not (items or piece or now - self._spoke > _IDLE):
                 return
             trip = round(self.window.quickest / 2, 3) if math.isfinite(self.window.quickest) else 0.0
@@ -84,25 +77,25 @@ class Session:
                 trip=trip,
                 items=items,
                 piece=piece,
-                offset=start,
+                offset=self._offset,
                 size=len(self._bulk),
             )
             self._offset += len(piece)
             if self._offset >= len(self._bulk):
                 self._bulk, self._offset = b"", 0
-            packed = self._compressor.compress(msgspec.msgpack.encode(packet)) + self._compressor.flush(
-                zlib.Z_SYNC_FLUSH
-            )
+            packed = self._compressor.compress(msgspec.msgpack.encode(packet))
+            packed += self._compressor.flush(zlib.Z_SYNC_FLUSH)
             self.window.sent(len(packed), now)
             self._spoke = now
             yield packed
 
-    def _urgent_items(self, most_frames: int, most_contacts: int) -> list[PacketItem]:
+    def _urgent_items(self, thin: bool) -> list[PacketItem]:
         # If the oldest has had to wait, the link cannot carry them all, and only the newest matters.
-        if self._frames and time.monotonic() - self._frames[0][0] > _STALE:
-            most_frames = 1
+        stale = self._frames and time.monotonic() - self._frames[0][0] > _STALE
+        most_frames = 1 if thin or stale else _BACKLOG
         frames = [item for _, item in self._frames][-most_frames:]
-        items = [*self._answers, *self._urgent.values(), *self._map_items("contacts", most_contacts), *frames]
+        contacts = self._map_items("contacts", _THIN_CONTACTS if thin else _CONTACTS_A_PACKET)
+        items = [*self._answers, *self._urgent.values(), *contacts, *frames]
         for waiting in (self._answers, self._urgent, self._frames):
             waiting.clear()
         return items
