@@ -52,9 +52,8 @@ def filled(samples: np.ndarray, missing: np.ndarray) -> np.ndarray:
     before = np.maximum.accumulate(np.where(missing[rows], -1, beams), axis=1)
     after = np.minimum.accumulate(np.where(missing[rows], len(beams), beams)[:, ::-1], axis=1)[:, ::-1]
     before, after = np.where(before < 0, after, before), np.where(after == len(beams), before, after)
-    starboard, port = (
-        np.take_along_axis(samples[rows], each, 1).astype(np.float32) for each in (before, after)
-    )
+    starboard = samples[rows[:, None], before].astype(np.float32)
+    port = samples[rows[:, None], after].astype(np.float32)
     samples[rows] = np.rint(starboard + (port - starboard) * (beams - before) / np.maximum(after - before, 1))
     if len(known := np.flatnonzero(~whole_rows)):
         nearest = np.interp(np.flatnonzero(whole_rows), known, np.arange(len(known))).round().astype(int)

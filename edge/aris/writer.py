@@ -18,7 +18,8 @@ class RecordingWriter:
     def __init__(self, path: Path, file_header: bytes = bytes(HEADER_SIZE)) -> None:
         self._file = path.open("xb", buffering=0)  # a buffer would keep what a failed write left over
         self._file_header = file_header
-        self.frame_count = self._frame_bytes = 0
+        self.frame_count = 0
+        self.size = HEADER_SIZE  # of the file, up to its last whole frame
 
     def write(self, header: bytes, samples: np.ndarray) -> None:
         """Append a frame. If that fails, the file keeps its whole frames and no part of this one."""
@@ -32,20 +33,16 @@ class RecordingWriter:
                 SN=read_fields(header)["SonarSerialNumber"],
             )
             self._write_file_header()
-        start, frame = self.size, with_fields(header, ReorderedSamples=1) + samples.tobytes()
+        frame = with_fields(header, ReorderedSamples=1) + samples.tobytes()
         try:
-            self._write_at(start, frame)
+            self._write_at(self.size, frame)
         except BaseException:
             with suppress(OSError):
-                self._file.truncate(start)
+                self._file.truncate(self.size)
             raise
-        self._frame_bytes += len(frame)
+        self.size += len(frame)
         self.frame_count += 1
         self._write_file_header()
-
-    @property
-    def size(self) -> int:
-        return HEADER_SIZE + self._frame_bytes
 
     def sync(self) -> None:
         os.fdatasync(self._file.fileno())

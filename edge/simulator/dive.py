@@ -98,11 +98,8 @@ class Dive:
         # Outer beams are weaker, and no two channels have quite the same gain.
         beam_gain_db = -5 * (bearings / bearings[-1]) ** 2 + rng.normal(0, 0.25, len(bearings))
         gain = 10 ** ((_SEABED_DB + beam_gain_db) / 10).astype(np.float32)
-        stroke = (
-            self.swim
-            / self.sonar.frame_rate
-            * np.column_stack([np.cos(targets[:, 3]), np.sin(targets[:, 3])])
-        )
+        headings = np.column_stack([np.cos(targets[:, 3]), np.sin(targets[:, 3])])
+        stroke = self.swim / self.sonar.frame_rate * headings
         phases = np.random.default_rng([self.seed, 4]).uniform(0, math.tau, 3)
         for index, pose in enumerate(self.track()):
             roll, pitch, heave = self.rocking_deg * np.sin(_ROCKING * index / self.sonar.frame_rate + phases)
@@ -125,16 +122,14 @@ class Dive:
         places = np.cumsum(steps) - steps
         return np.column_stack([places.real, places.imag, yaw])
 
-    def _time_us(self, index: int) -> int:
-        return _START_TIME_US + round(index * 1e6 / self.sonar.frame_rate)
-
     def _header(self, index: int, altitude: float | None = None) -> bytes:
         sonar = self.sonar
+        time_us = _START_TIME_US + round(index * 1e6 / sonar.frame_rate)
         return with_fields(
             bytes(HEADER_SIZE),
             FrameIndex=index,
-            FrameTime=self._time_us(index),
-            sonarTimeStamp=self._time_us(index),
+            FrameTime=time_us,
+            sonarTimeStamp=time_us,
             Version=VERSION,
             WindowStart=sonar.delay_us * _SOUND_SPEED / 2e6,
             WindowLength=sonar.period_us * sonar.samples * _SOUND_SPEED / 2e6,

@@ -16,11 +16,8 @@ _FILE_HEADER = with_fields(bytes(HEADER_SIZE), FILE_HEADER, strHeaderID=SIMULATE
 
 def truth_paths(recording: Path) -> tuple[Path, Path, Path]:
     """Where the clean frames, the poses and the objects go."""
-    return (
-        recording.with_suffix(".clean.aris"),
-        recording.with_suffix(".truth.tum"),
-        recording.with_suffix(".truth.json"),
-    )
+    clean, poses, objects = map(recording.with_suffix, (".clean.aris", ".truth.tum", ".truth.json"))
+    return clean, poses, objects
 
 
 def write_dive(dive: Dive, recording: Path) -> None:
@@ -40,6 +37,5 @@ def write_dive(dive: Dive, recording: Path) -> None:
             track.append((frame.time, pose))
     write_tum(track, poses_path)
     objects = [msgspec.structs.asdict(target) | {"pose": target.pose._asdict()} for target in dive.objects()]
-    objects_path.write_bytes(
-        msgspec.json.format(msgspec.json.encode({"format": 1, "simulated": True, "objects": objects}))
-    )
+    truth = {"format": 1, "simulated": True, "objects": objects}
+    objects_path.write_bytes(msgspec.json.format(msgspec.json.encode(truth)))

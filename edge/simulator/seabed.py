@@ -40,9 +40,8 @@ def make_seabed(rng: np.random.Generator, ground: str, texture: float, relief: f
     `texture` scales roughness and patchiness together, down to featureless silt at 0. `relief` is the
     standard deviation of the height of hills and hollows, which are a few metres across.
     """
-    coarse, fine = (
-        (texture * np.dstack(GROUNDS[ground](rng, side))).astype(np.float32) for side in _TILE_SIDES
-    )
+    tiles = (np.dstack(GROUNDS[ground](rng, side)) for side in _TILE_SIDES)
+    coarse, fine = ((texture * tile).astype(np.float32) for tile in tiles)
     swell = np.zeros((_SWELL_SIDE if relief else 1,) * 2 + (2,), np.float32)
     if relief:
         swell[..., 0] = relief * _field(rng, _SWELL_SIDE, _SWELL_GRAIN, SWELL_CELL)
@@ -68,9 +67,8 @@ def _ripples(rng: np.random.Generator, side: int) -> tuple[np.ndarray, np.ndarra
     phase = np.add.outer(40 * waves, 30 * waves) + 2.5 * _field(rng, side, 0.25)
     crests = np.sin(phase) * (1 + 0.4 * _field(rng, side, 0.5)) * (side == _TILE_SIDES[0])
     shell = np.clip(_field(rng, side, 0.012) - 2.2, 0, None)
-    return 0.005 * crests + 0.003 * shell, 0.5 * _field(rng, side, 0.2) + 0.6 * _field(
-        rng, side, 0.02
-    ) + 6 * shell
+    backscatter = 0.5 * _field(rng, side, 0.2) + 0.6 * _field(rng, side, 0.02) + 6 * shell
+    return 0.005 * crests + 0.003 * shell, backscatter
 
 
 def _concrete(rng: np.random.Generator, side: int) -> tuple[np.ndarray, np.ndarray]:
