@@ -52,11 +52,8 @@ class ContactAssociator:
         """Take in a frame's proposals. `step` is the frame's place in the track."""
         now = self._moment(frame, tracked, step)
         self._square_sides.setdefault(tracked.segment, frame.geometry.range_end / 2)
-        self._open = [
-            each
-            for each in self._open
-            if each.segment == tracked.segment and now.number - each.last.number <= _PATIENCE
-        ]
+        lately = (each for each in self._open if now.number - each.last.number <= _PATIENCE)
+        self._open = [each for each in lately if each.segment == tracked.segment]
         unseen, least_score = list(self._open), self.threshold + _CLEARLY * (1 - self.threshold)
         for sighting in sightings_in(frame, proposals):
             place = in_map(tracked, sighting.place)
@@ -74,10 +71,7 @@ class ContactAssociator:
         """Take up a stored contact, so that seeing it again makes no new one."""
         self._square_sides.setdefault(contact.segment, far / 2)
         visit = Visit.recalled(contact, Moment(-1, contact.first_time, tracked, step, 0.0))
-        self._entries[contact.id] = self._entry_of[visit] = _Entry(
-            contact.id, [visit], list(contact.absorbed)
-        )
-        self._file(self._entry_of[visit])
+        self._enter(_Entry(contact.id, [visit], list(contact.absorbed)))
 
     def move(self, corrected: Corrected) -> None:
         """Follow corrected poses. Contacts that then lie together become one."""
@@ -110,19 +104,17 @@ class ContactAssociator:
         own = self._entry_of.get(visit)
         if own is None or visit is own.visits[0]:
             older = (each for each in self._nearby(visit) if own is None or each.number < own.number)
-            gap, entry = min(
-                ((_gap(visit, each), each) for each in older), key=lambda pair: pair[0], default=(2, None)
-            )
-            if entry and gap <= 1:
-                self._join(visit, entry)
+            gaps = {each: _gap(visit, each) for each in older}
+            if fitting := [each for each in gaps if gaps[each] <= 1]:
+                self._join(visit, min(fitting, key=lambda each: gaps[each]))
             elif own is None:
-                self._start(visit)
+                self._enter(_Entry(next(self._numbers), [visit]))
         self._file(self._entry_of[visit])
 
     def _join(self, visit: Visit, entry: _Entry) -> None:
         for rival in _rivals(visit, entry):  # it was the nearest then, but is another object
             entry.visits.remove(rival)
-            self._start(rival)
+            self._enter(_Entry(next(self._numbers), [rival]))
         joining = [visit]
         if own := self._entry_of.get(visit):
             joining = self._entries.pop(own.number).visits
@@ -131,10 +123,10 @@ class ContactAssociator:
         entry.visits += joining
         self._entry_of.update(dict.fromkeys(joining, entry))
 
-    def _start(self, visit: Visit) -> None:
-        number = next(self._numbers)
-        self._entries[number] = self._entry_of[visit] = _Entry(number, [visit])
-        self._file(self._entry_of[visit])
+    def _enter(self, entry: _Entry) -> None:
+        """Take in a new contact, of one visit."""
+        self._entries[entry.number] = self._entry_of[entry.visits[0]] = entry
+        self._file(entry)
 
     def _file(self, entry: _Entry) -> None:
         self._unfile(entry)
@@ -166,11 +158,8 @@ def _apart(ours: Visit, theirs: Visit) -> float:
 
 def _rivals(visit: Visit, entry: _Entry) -> list[Visit]:
     """The contact's visits that were in view along with this one, and somewhere else."""
-    return [
-        other
-        for other in entry.visits[-_RECENT_VISITS:]
-        if other.overlaps(visit) and _apart(visit, other) > 1
-    ]
+    recent = entry.visits[-_RECENT_VISITS:]
+    return [other for other in recent if other.overlaps(visit) and _apart(visit, other) > 1]
 
 
 def _gap(visit: Visit, entry: _Entry) -> float:

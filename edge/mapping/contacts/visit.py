@@ -60,14 +60,10 @@ class Visit:
         """
         place = moment.tracked.pose.inverse() @ Pose(contact.x, contact.y)
         visit, weight = cls(moment, place), contact.sightings * contact.confidence**2 + 1e-9
-        visit.first, visit.last = (
-            moment._replace(time=time) for time in (contact.first_time, contact.last_time)
-        )
-        visit.sightings, visit.scores, visit.weight = (
-            contact.sightings,
-            contact.sightings * contact.confidence,
-            weight,
-        )
+        visit.first = moment._replace(time=contact.first_time)
+        visit.last = moment._replace(time=contact.last_time)
+        visit.sightings, visit.scores = contact.sightings, contact.sightings * contact.confidence
+        visit.weight = weight
         visit.chip, visit.chip_weight = decoded(contact.chip), contact.confidence**2
         visit.labels.update({contact.label: weight} if contact.label else {})
         visit._total, visit._sizes = weight * visit.recent, weight * contact.size
