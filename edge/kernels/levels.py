@@ -15,9 +15,9 @@ def medians_across(samples: np.ndarray) -> np.ndarray:
     for row in range(len(samples)):
         median = 0
         for bit in range(7, -1, -1):
-            trial, under = np.uint8(median + (1 << bit)), np.uint8(0)
+            trial, under = np.uint8(median + (1 << bit)), np.uint16(0)
             for beam in range(samples.shape[1]):
-                under = np.uint8(under + (samples[row, beam] < trial))
+                under = np.uint16(under + (samples[row, beam] < trial))
             median += (under <= samples.shape[1] // 2) << bit
         medians[row] = median
     return medians

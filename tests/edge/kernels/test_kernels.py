@@ -144,7 +144,7 @@ def test_a_second_start_compiles_nothing(backend):
 @given(
     seeds,
     st.integers(1, 700),
-    st.sampled_from([48, 64, 96, 128]),
+    st.sampled_from([48, 64, 96, 128, 256, 512]),
     st.sampled_from([1, 4]),
     st.integers(1, 256),
 )
