@@ -1,4 +1,4 @@
-"""Fan images with COCO boxes, read through the loop's own unwrapping."""
+"""Fan images or polar pictures with COCO boxes, read as the loop reads them."""
 
 import json
 from collections import defaultdict
@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from edge.core.boxes import inscribed_ellipse
 from edge.core.config import PictureSettings
 from edge.core.frame import Frame
-from edge.sources.pictures import read_grey
-from edge.sources.unwrap import Unwrappers
+from edge.sources.pictures import picture_readers, read_grey
 from edge.util.errors import UserError
 
 _Place = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -48,7 +48,7 @@ class _Coco(msgspec.Struct):
 
 
 class LabelledImage(NamedTuple):
-    """One fan image as a frame, with its boxes."""
+    """One image as a frame, with its boxes."""
 
     frame: Frame
     scene: int | str
@@ -56,12 +56,15 @@ class LabelledImage(NamedTuple):
     categories: list[str]
 
     def sonar_boxes(self) -> np.ndarray:
-        """The boxes as (x_min, y_min, x_max, y_max) in the sonar's frame."""
+        """The boxes as (x_min, y_min, x_max, y_max) in the sonar's frame.
+
+        A polar picture's box is curved there, and its object is taken to be the ellipse in it.
+        """
         pixels = self.frame.pixels
         assert pixels is not None
         corners = np.hstack([self.boxes[:, :2], self.boxes[:, :2] + self.boxes[:, 2:]])
-        apex = np.tile([pixels.apex_column, pixels.apex_row], 2) + 0.5
-        return (apex - corners)[:, ::-1] * pixels.metres_per_px
+        outlines = (pixels.to_sonar(inscribed_ellipse(box)) for box in corners)
+        return np.reshape([(each.min(axis=0), each.max(axis=0)) for each in outlines], (-1, 4))
 
 
 class LabelledImages:
@@ -95,13 +98,13 @@ class LabelledImages:
         return len(self._images)
 
     def __iter__(self) -> Iterator[LabelledImage]:
-        unwrappers = Unwrappers(self._settings)
+        readers = picture_readers(self._settings)
         for index, (image, file) in enumerate(zip(self._images, self._files, strict=True)):
             picture = read_grey(file)
             if (image.height or picture.shape[0], image.width or picture.shape[1]) != picture.shape:
                 size = f"{image.width:g} × {image.height:g}"
                 raise UserError(f"{file} is not of the size at which it was labelled, {size}")
-            frame = unwrappers.for_picture(picture, str(file))(picture, index, 0.0, file.name)
+            frame = readers.for_picture(picture, str(file))(picture, index, 0.0, file.name)
             own = self._annotations[str(image.id)]
             boxes = np.array([annotation.bbox for annotation in own], float).reshape(-1, 4)
             yield LabelledImage(frame, image.scene, boxes, list(map(self._name, own)))

@@ -65,6 +65,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     recall = parser.add_argument_group("recall")
     recall.add_argument("--labels", type=Path, metavar="FILE", help="boxes in COCO form")
+    recall.add_argument("--iou", type=positive(float, 1), help="at which a box finds a label (default: 0.5)")
     recall.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves in this SVG file")
     recall.add_argument(
         "--ignore", nargs="+", default=[], metavar="CATEGORY", help="leave these out of the total"
@@ -102,7 +103,7 @@ def _check(options: Namespace) -> None:
 
     of_trials = "only", "rate", "beams", "samples", "budget"
     misfits = (
-        (not options.labels and given("plot", "ignore", "grow"), "can go only with --labels"),
+        (not options.labels and given("plot", "ignore", "grow", "iou"), "can go only with --labels"),
         (options.labels and given(*of_trials, "page", "compare"), "cannot go with --labels"),
         (options.compare and given(*of_trials, "out"), "cannot go with --compare"),
         (not options.budget and given("mosaic_budget", "allow_misses"), "can go only with --budget"),
@@ -159,17 +160,20 @@ def _show(path: Path | None, title: str, tables: list["Table"], trials: dict[str
 def _show_recall(options: Namespace, settings: "Settings") -> dict[str, object]:
     from bench.parts.curves import curves_svg
     from bench.scoring.labelled import score_proposer
+    from bench.scoring.recall import MIN_IOU
     from edge.util.terminal import show_table
     from export.labels import LabelledImages
 
     images = LabelledImages(options.labels, options.input, settings.pictures)
-    scores = score_proposer(images, settings, options.ignore, options.grow or 0)
+    scores = score_proposer(images, settings, options.ignore, options.grow or 0, options.iou or MIN_IOU)
     show_table("Benchmark", scores.setup)
     ours, random = scores.proposer.at_count, scores.random.at_count
     rows = {f"With {n}": f"{ours(n):.1%} (random windows: {random(n):.1%})" for n in (1, 3, 10, 100)}
     rule = f"Over {settings.proposals.threshold:g}, at most {settings.proposals.max_proposals}"
     rows[rule] = f"{scores.recall:.1%} with {scores.mean_proposals:.1f} an image"
-    show_table(f"Recall of {scores.proposer.objects} objects at IoU 0.5, by proposals an image", rows)
+    show_table(
+        f"Recall of {scores.proposer.objects} objects at IoU {scores.iou:g}, by proposals an image", rows
+    )
     rows = {name: f"{each.at_count(10):.1%} of {each.objects}" for name, each in scores.by_category.items()}
     show_table("With 10, by category", rows)
     if options.plot:

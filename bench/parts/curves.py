@@ -16,7 +16,7 @@ _COLOURS = {"proposer": "#0b6fb8", "random": "#8a8a8a"}
 def curves_svg(scores: RecallScores) -> str:
     most = len(scores.proposer.recall_by_count)
     powers = range(math.ceil(math.log10(most)) + 1)
-    recall = Axis("Recall at IoU 0.5", _QUARTERS, float)
+    recall = Axis(f"Recall at IoU {scores.iou:g}", _QUARTERS, float)
     threshold = Axis("Threshold", _QUARTERS, float)
     ticks = [10**power for power in powers]
     count = Axis("Proposals an image", ticks, lambda value: math.log10(max(value, 1)) / powers[-1])

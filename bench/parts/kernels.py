@@ -144,13 +144,13 @@ def _strip_cases(raw: np.ndarray, guide: np.ndarray) -> Iterator[Case]:
     rows = (np.arange(count)[:, None] * _STEP + np.arange(_STRIP)) % len(raw)
     strips, outputs = raw[rows], guide[rows]
     take = partial(raw.take, rows, 0)
-    yield Case("Cutting strips", host.cut_strips, (raw, _STEP, strips), {"np.take": take})
+    yield Case("Cutting strips", host.cut_strips, (raw, _STEP, 0, strips), {"np.take": take})
 
     def numpy_join() -> object:
         joined = np.concatenate([outputs[0, :_REACH], *outputs[:, _REACH:-_REACH]])[: len(raw)]
         return np.isfinite(joined * np.float32(255)).all()
 
-    arguments = outputs, _STEP, _REACH, 255.0, raw, guide.copy(), np.zeros(1, np.int32)
+    arguments = outputs, _STEP, _REACH, 0, 0, 255.0, raw, guide.copy(), np.zeros(1, np.int32)
     yield Case("Joining strips", host.join_strips, arguments, {"np.concatenate and isfinite": numpy_join})
 
 

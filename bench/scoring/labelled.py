@@ -1,4 +1,4 @@
-"""Scoring the configured proposer on COCO-labelled fan images, beside the paper's random baseline."""
+"""Scoring the configured proposer on COCO-labelled images, beside the paper's random baseline."""
 
 from collections.abc import Collection
 from contextlib import closing
@@ -8,7 +8,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.random import Generator
 
-from bench.scoring.recall import Curve, Matching, corners
+from bench.scoring.recall import MIN_IOU, Curve, Matching, corners
+from edge.core.boxes import inscribed_ellipse
 from edge.core.config import Settings
 from edge.core.frame import Frame
 from edge.engines import open_backend
@@ -21,7 +22,7 @@ from edge.stages.propose import selection_rule
 from edge.util.errors import UserError
 from edge.util.terminal import with_progress
 from edge.validation.choice import ready_stage
-from export.labels import LabelledImages
+from export.labels import LabelledImage, LabelledImages
 
 _LEAST_PROPOSALS = 100
 _PAPERS_WINDOWS = Description(kind="objectness", input_scale=1, window=(96, 96), stride=8)
@@ -36,10 +37,15 @@ class RecallScores(msgspec.Struct):
     proposer: Curve
     random: Curve  # the paper's baseline: its windows, with uniform scores, through the same NMS
     by_category: dict[str, Curve]
+    iou: float  # at which a proposal finds an object
 
 
 def score_proposer(
-    images: LabelledImages, settings: Settings, ignored: Collection[str], grown_to: float
+    images: LabelledImages,
+    settings: Settings,
+    ignored: Collection[str],
+    grown_to: float,
+    iou: float = MIN_IOU,
 ) -> RecallScores:
     if unknown := sorted(set(ignored) - images.categories):
         raise UserError(
@@ -50,8 +56,8 @@ def score_proposer(
     given = settings.proposals
     rng = np.random.default_rng(0)
     most = max(given.max_proposals, _LEAST_PROPOSALS)
-    ours, random = Matching(), Matching()
-    categories = {name: Matching() for name in sorted(images.categories)}
+    ours, random = Matching(iou), Matching(iou)
+    categories = {name: Matching(iou) for name in sorted(images.categories)}
     with closing(open_backend(settings.engine)) as backend:
         eager = replace(settings, proposals=replace(given, threshold=0.0, max_proposals=most))
         denoise, propose = (ready_stage(backend, role, eager) for role in (DENOISER, PROPOSER))
@@ -59,7 +65,7 @@ def score_proposer(
             proposals = propose(denoise(image.frame), denoise.resident)
             boxes = corners(np.array([each.box_px for each in proposals]))
             scores = np.array([each.score for each in proposals])
-            objects, names = corners(image.boxes, grown_to), np.array(image.categories, str)
+            objects, names = _objects(image, grown_to), np.array(image.categories, str)
             counted = objects[~np.isin(names, list(ignored))]
             ours.add(boxes, scores, counted)
             random.add(*_random_windows(image.frame, rng, eager), counted)
@@ -79,7 +85,14 @@ def score_proposer(
         ours.curve(most),
         random.curve(most),
         {name: matching.curve(_LEAST_PROPOSALS) for name, matching in categories.items()},
+        iou,
     )
+
+
+def _objects(image: LabelledImage, grown_to: float) -> np.ndarray:
+    """The labels' corners, cut to the picture as proposals are. Nothing outside it can be found."""
+    assert image.frame.pixels
+    return corners(image.boxes, grown_to).clip(0, image.frame.pixels.size * 2)
 
 
 def _random_windows(frame: Frame, rng: Generator, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
@@ -92,4 +105,5 @@ def _random_windows(frame: Frame, rng: Generator, settings: Settings) -> tuple[n
     rule = selection_rule(_PAPERS_WINDOWS, settings.proposals)
     suppress(candidates, fan.table.fan_sums, *rule, kept, np.zeros(1, np.int32))
     kept = kept[~np.isnan(kept[:, 0])]
-    return corners(np.array([frame.pixels.box_px(fan.to_sonar(row[1:5])) for row in kept])), kept[:, 0]
+    outlines = (inscribed_ellipse(fan.to_sonar(row[1:5])) for row in kept)
+    return corners(np.array([frame.pixels.box_px(each) for each in outlines])), kept[:, 0]

@@ -1,4 +1,4 @@
-"""Recall at IoU 0.5, by the number of proposals and by the threshold, matched one to one as COCO does."""
+"""Recall at one IoU, by the number of proposals and by the threshold, matched one to one as COCO does."""
 
 import msgspec
 import numpy as np
@@ -28,7 +28,8 @@ class Matching:
     Proposals come best first, so each shorter list's matches are among these.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, min_iou: float = MIN_IOU) -> None:
+        self._min_iou = min_iou
         self._ranks: list[float] = []  # for each object, of the proposal that found it
         self._scores: list[float] = []
         self._proposed: list[np.ndarray] = []
@@ -36,9 +37,9 @@ class Matching:
     def add(self, boxes: np.ndarray, scores: np.ndarray, objects: np.ndarray) -> None:
         """Boxes and objects are rows of two corners."""
         ious, ranks = pairwise_iou(boxes.reshape(-1, 4), objects), np.full(len(objects), np.inf)
-        for rank in np.flatnonzero((ious >= MIN_IOU).any(axis=1)):
+        for rank in np.flatnonzero((ious >= self._min_iou).any(axis=1)):
             free = np.where(ranks == np.inf, ious[rank], 0)
-            if free.max() >= MIN_IOU:
+            if free.max() >= self._min_iou:
                 ranks[free.argmax()] = rank
         self._ranks += ranks.tolist()
         self._scores += [scores[int(rank)] if rank < np.inf else -np.inf for rank in ranks]

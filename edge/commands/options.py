@@ -33,12 +33,21 @@ _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
         "max_proposals": {"type": int, "metavar": "N", "help": "most proposals a frame (default: 10)"},
     },
     "pictures": {
-        "metres_per_px": {"type": float, "metavar": "M", "help": "the pictures' scale"},
+        "metres_per_px": {"type": float, "metavar": "M", "help": "the pictures' scale; if polar, a row's"},
         "far_range": {"type": float, "metavar": "M", "help": "or the range at the fan's far edge"},
         "frame_rate": {"type": float, "metavar": "HZ", "help": "(default: a video's own, or 15)"},
         "fan_apex_px": {"type": float, "nargs": 2, "metavar": ("COLUMN", "ROW"), "help": "the sonar's place"},
         "fan_radii_px": {"type": float, "nargs": 2, "metavar": ("NEAR", "FAR"), "help": "from the apex"},
         "fan_fov_deg": {"type": float, "metavar": "DEG", "help": "the fan's whole angle"},
+        "polar_fov_deg": {
+            "type": float,
+            "metavar": "DEG",
+            "help": "read polar pictures (a row per range, a column per beam), whose beams span this angle",
+        },
+        "polar_spacing": {"choices": ("sine", "angle"), "help": "in which beams are even (default: sine)"},
+        "polar_near": {"choices": ("top", "bottom"), "help": "where the nearest row is (default: top)"},
+        "polar_port": {"choices": ("left", "right"), "help": "where the port beams are (default: left)"},
+        "near_range": {"type": float, "metavar": "M", "help": "of a polar picture (default: 0)"},
     },
     "navigation": {
         "clock_offset": {

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input",
         type=Path,
         nargs="+",
-        help="each dive: an .aris recording, a folder of those or of fan images, or a video",
+        help="each dive: an .aris recording, a folder of those or of images, or a video",
     )
     parser.add_argument(
         "--navigation",

@@ -22,7 +22,7 @@ _OVERLAP = 10.0  # seconds by which a log may miss the first frame without remar
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, help="an .aris recording, a folder of fan images, or a video")
+    parser.add_argument("input", type=Path, help="an .aris recording, a folder of images, or a video")
     add_endpoint(parser, "--publish", "frames", "to bind for frames")
     parser.add_argument(
         "--navigation",

@@ -1,6 +1,17 @@
-"""The overlap of boxes, which are rows of two opposite corners, the lower first."""
+"""The overlap and the outline of boxes, which are rows of two opposite corners, the lower first."""
+
+from collections.abc import Sequence
 
 import numpy as np
+
+_ANGLES = np.arange(32) * np.pi / 16
+_CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+def inscribed_ellipse(box: Sequence[float] | np.ndarray) -> np.ndarray:
+    """N × 2 points around the ellipse in a box. Four of them touch its sides, so they have its bounds."""
+    low, high = np.reshape(box, (2, 2))
+    return (low + high) / 2 + _CIRCLE * (high - low) / 2
 
 
 def pairwise_iou(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

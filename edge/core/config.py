@@ -51,7 +51,7 @@ class ProposalSettings(ModelSettings, frozen=True):
 
 
 class PictureSettings(_Section, frozen=True):
-    """`[pictures]`: what a fan image or a video does not say about itself."""
+    """`[pictures]`: what a fan image, a polar picture or a video does not say about itself."""
 
     fan_apex_px: tuple[Pixels, Pixels] | None = None
     fan_radii_px: tuple[Pixels, Pixels] | None = None
@@ -59,6 +59,12 @@ class PictureSettings(_Section, frozen=True):
     metres_per_px: Annotated[float, Meta(ge=1e-5, le=1)] | None = None
     far_range: Annotated[float, Meta(ge=0.1, le=1000)] | None = None
     frame_rate: Annotated[float, Meta(ge=0.01, le=1000)] | None = None
+    polar_fov_deg: Annotated[float, Meta(ge=1, le=160)] | None = None  # says that the pictures are polar
+    # Wide fans are beamformed, evenly in the sine. In a narrow fan the two spacings hardly differ.
+    polar_spacing: Literal["sine", "angle"] = "sine"
+    polar_near: Literal["top", "bottom"] = "top"
+    polar_port: Literal["left", "right"] = "left"
+    near_range: Annotated[float, Meta(ge=0, le=1000)] = 0.0  # of a polar picture
 
     def __post_init__(self) -> None:
         if len({part is None for part in (self.fan_apex_px, self.fan_radii_px, self.fan_fov_deg)}) > 1:
@@ -67,6 +73,12 @@ class PictureSettings(_Section, frozen=True):
             raise ValueError("fan_radii_px must be the near radius, then a greater far radius")
         if self.metres_per_px and self.far_range:
             raise ValueError("give the scale as metres_per_px or as far_range, not both")
+        if self.polar_fov_deg and self.fan_fov_deg:
+            raise ValueError("give polar_fov_deg for polar pictures or fan_fov_deg for fans, not both")
+        if self.near_range and not (self.polar_fov_deg and (self.metres_per_px or self.far_range)):
+            raise ValueError("near_range needs polar_fov_deg, and either far_range or metres_per_px")
+        if self.far_range and self.far_range <= self.near_range:
+            raise ValueError("far_range must be greater than near_range")
 
 
 class MountingSettings(_Section, frozen=True):

@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from edge.core.navigation import NO_NAVIGATION, UNAIDED, Aiding, Navigation
+from edge.core.pixels import PictureTransform
 from edge.core.readings import Reading
 
-MAX_BEAMS = 128
+MAX_BEAMS = 512
 MIN_SAMPLES = 32
 MAX_SAMPLES = 8192
 MAX_RANGE = 1000.0
@@ -50,34 +51,6 @@ class Geometry(msgspec.Struct, frozen=True):
         return self.sample_count, len(self.bearings)
 
 
-class PixelTransform(msgspec.Struct, frozen=True):
-    """How the sonar's frame lies in the picture that a frame was unwrapped from."""
-
-    apex_column: float
-    apex_row: float
-    metres_per_px: float
-    width: int
-    height: int
-    mirrored: bool = False  # whether port is on the picture's right
-
-    def __post_init__(self) -> None:
-        if not (1e-6 <= self.metres_per_px <= MAX_RANGE and abs(self.apex_column) + abs(self.apex_row) < 1e6):
-            raise ValueError("the picture's apex or scale is impossible")
-        if not (0 < self.width < 1e6 and 0 < self.height < 1e6):
-            raise ValueError("the picture's size is impossible")
-
-    def box_px(self, box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
-        """A box in the sonar's frame as (left, top, width, height), cut to the picture."""
-        x_min, y_min, x_max, y_max = (side / self.metres_per_px for side in box)
-        if self.mirrored:
-            y_min, y_max = -y_max, -y_min
-        # The apex counts from pixel centres, and a box from pixel edges.
-        column, row = self.apex_column + 0.5, self.apex_row + 0.5
-        left, right = (min(max(column - y, 0.0), self.width) for y in (y_max, y_min))
-        top, bottom = (min(max(row - x, 0.0), self.height) for x in (x_max, x_min))
-        return round(left, 1), round(top, 1), round(right - left, 1), round(bottom - top, 1)
-
-
 class FramePlace(NamedTuple):
     """Where a frame is kept, so that its source can give it again."""
 
@@ -96,7 +69,7 @@ class Frame:
     altitude: float = 0.0  # above the seabed; 0 when unknown
     header: bytes | None = None
     source: str | None = None
-    pixels: PixelTransform | None = None
+    pixels: PictureTransform | None = None
     tilt: float = 0.0  # downward; 0 when unknown
     gaps: tuple[tuple[int, int, int], ...] = ()  # samples that were lost, and filled in: first, end and ping
     navigation: Navigation = NO_NAVIGATION

@@ -21,24 +21,32 @@ Array = Any
 
 
 @cuda.jit(cache=True)
-def _cut_strips(raw: Array, step: int, strips: Array) -> None:
+def _cut_strips(raw: Array, step: int, first_beam: int, strips: Array) -> None:
     (x, y), (x_step, y_step) = cuda.grid(2), cuda.gridsize(2)
     for strip in range(strips.shape[0]):
         for row in range(y, strips.shape[1], y_step):
             source = mirrored(strip * step + row, raw.shape[0])
-            for beam in range(x, strips.shape[2], x_step):
-                strips[strip, row, beam] = raw[source, mirrored(beam, raw.shape[1])]
+            for column in range(x, strips.shape[2], x_step):
+                strips[strip, row, column] = raw[source, mirrored(first_beam + column, raw.shape[1])]
 
 
 @cuda.jit(cache=True)
 def _join_strips(
-    strips: Array, step: int, reach: int, gain: float, raw: Array, guide: Array, unsound: Array
+    strips: Array,
+    step: int,
+    reach: int,
+    first_beam: int,
+    margin: int,
+    gain: float,
+    raw: Array,
+    guide: Array,
+    unsound: Array,
 ) -> None:
     (x, y), (x_step, y_step) = cuda.grid(2), cuda.gridsize(2)
     for row in range(y, raw.shape[0], y_step):
         strip = owner(row, step, reach, strips.shape[0])
-        for beam in range(x, raw.shape[1], x_step):
-            level = strips[strip, row - strip * step, beam] * np.float32(gain)
+        for beam in range(first_beam + margin + x, min(raw.shape[1], first_beam + strips.shape[2]), x_step):
+            level = strips[strip, row - strip * step, beam - first_beam] * np.float32(gain)
             if not is_sound(level):
                 level = np.float32(raw[row, beam])
                 unsound[0] = 1

@@ -21,10 +21,12 @@ def examples(seed: int, rows: int, beams: int) -> Iterator[tuple[str, tuple[Any,
     rng = np.random.default_rng(seed)
     raw = rng.integers(0, 256, (rows, beams), np.uint8)
     guide = (0.7 * raw + rng.uniform(0, 70, raw.shape)).astype(np.float32)
-    strips = rng.random((3, rows // 2 + 4, beams + 3), np.float32)
-    strips[0, 1, 1] = np.nan
-    yield "cut_strips", (raw, rows // 2, np.zeros(strips.shape, np.uint8))
-    yield "join_strips", (strips, rows // 2, 2, 255.0, raw, np.zeros_like(guide), np.zeros(1, np.int32))
+    for first_beam, margin, columns in ((0, 0, beams + 3), (beams // 4, 1, beams // 2)):
+        strips = rng.random((3, rows // 2 + 4, columns), np.float32)
+        strips[0, 1, 1] = np.nan
+        yield "cut_strips", (raw, rows // 2, first_beam, np.zeros(strips.shape, np.uint8))
+        outputs = np.zeros_like(guide), np.zeros(1, np.int32)
+        yield "join_strips", (strips, rows // 2, 2, first_beam, margin, 255.0, raw, *outputs)
     yield "guided_filter", (raw, guide, 30.0, 400.0, np.zeros_like(raw))
     yield "thin", (raw, 3, np.zeros((rows // 3, beams), np.uint8))
     offsets = (rng.integers(0, rows - 1, raw.shape) * beams + rng.integers(0, beams - 1, raw.shape)).astype(

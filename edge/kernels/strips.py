@@ -21,16 +21,18 @@ def owner(row: int, step: int, reach: int, count: int) -> int:
 
 
 @kernel
-def cut_strips(raw: np.ndarray, step: int, strips: np.ndarray) -> None:
-    """Fill `strips` (strip, row, column), one every `step` rows of `raw`."""
+def cut_strips(raw: np.ndarray, step: int, first_beam: int, strips: np.ndarray) -> None:
+    """Fill `strips` (strip, row, column), one every `step` rows of `raw`, from `first_beam` on."""
     rows, beams = raw.shape
+    inside = min(beams - first_beam, strips.shape[2])
     for strip in range(strips.shape[0]):
         for row in range(strips.shape[1]):
             source = mirrored(strip * step + row, rows)
-            for beam in range(beams):
-                strips[strip, row, beam] = raw[source, beam]
-            for beam in range(beams, strips.shape[2]):
-                strips[strip, row, beam] = raw[source, mirrored(beam, beams)]
+            samples = raw[source, first_beam:]
+            for column in range(inside):
+                strips[strip, row, column] = samples[column]
+            for column in range(inside, strips.shape[2]):
+                strips[strip, row, column] = raw[source, mirrored(first_beam + column, beams)]
 
 
 @kernel
@@ -38,21 +40,28 @@ def join_strips(
     strips: np.ndarray,
     step: int,
     reach: int,
+    first_beam: int,
+    margin: int,
     gain: float,
     raw: np.ndarray,
     guide: np.ndarray,
     unsound: np.ndarray,
 ) -> None:
-    """Fill `guide` with `gain` times `strips`. Where that is not finite, take `raw`, and raise `unsound`."""
-    rows, beams = raw.shape
+    """Fill `guide` with `gain` times `strips`. Where that is not finite, take `raw`, and raise `unsound`.
+
+    The strips start at `first_beam`, and their first `margin` columns are left out.
+    """
+    rows, start = len(raw), first_beam + margin
+    count = min(raw.shape[1] - start, strips.shape[2] - margin)
     failures = 0
     for row in range(rows):
         strip = owner(row, step, reach, len(strips))
-        source = strips[strip, row - strip * step]
-        for beam in range(beams):
+        source = strips[strip, row - strip * step, margin:]
+        samples, levels = raw[row, start:], guide[row, start:]
+        for beam in range(count):
             level = source[beam] * np.float32(gain)
             sound = is_sound(level)
-            guide[row, beam] = level if sound else np.float32(raw[row, beam])
+            levels[beam] = level if sound else np.float32(samples[beam])
             failures += not sound
     if failures:
         unsound[0] = 1

@@ -6,13 +6,15 @@ from typing import Annotated, Literal, NamedTuple, TypedDict
 import msgspec
 from msgspec import Meta
 
-from edge.core.frame import FramePlace, Geometry, PixelTransform
+from edge.core.frame import MAX_BEAMS, MAX_SAMPLES, FramePlace, Geometry
 from edge.core.navigation import Navigation
+from edge.core.pixels import PixelTransform, PolarTransform
 from edge.core.results import Contact, FrameResult
 from edge.core.tiles import decoded
 
 VERSION = 1
-MAX_MESSAGE_BYTES = 2 << 20  # twice the largest frame
+MAX_MESSAGE_BYTES = 2 << 20  # of any but a frame
+_MAX_FRAME_BYTES = MAX_SAMPLES * MAX_BEAMS + MAX_MESSAGE_BYTES
 _SMALL_PNG = 1000  # bytes. Only so small a tile can be blank.
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
@@ -47,6 +49,7 @@ class SonarFrame(Message, frozen=True, kw_only=True):
     gaps: Annotated[tuple[tuple[Count, Count, Count], ...], Meta(max_length=1024)] = ()
     navigation: Navigation | None = None  # without it, this and the gaps are read from any header
     place: FramePlace | None = None
+    polar_pixels: PolarTransform | None = None  # in place of `pixels`, which older programs read as a fan's
 
     def __post_init__(self) -> None:
         if len(self.samples) != self.geometry.sample_count * len(self.geometry.bearings):
@@ -307,8 +310,9 @@ def decode(parts: list[bytes], topics: Topics) -> Message:
     """Raises ValueError, saying why, for anything but a sound message on one of `topics`."""
     if len(parts) != 2 or parts[0] not in topics:
         raise ValueError("it is not a known topic followed by one body")
-    if len(parts[1]) > MAX_MESSAGE_BYTES:
-        raise ValueError(f"it is over {MAX_MESSAGE_BYTES} bytes")
+    most = _MAX_FRAME_BYTES if topics[parts[0]] is SonarFrame else MAX_MESSAGE_BYTES
+    if len(parts[1]) > most:
+        raise ValueError(f"it is over {most} bytes")
     try:
         message = msgspec.msgpack.decode(parts[1], type=topics[parts[0]])
     except (msgspec.DecodeError, RecursionError) as error:

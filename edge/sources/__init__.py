@@ -1,7 +1,8 @@
-"""The inputs: `.aris` recordings, folders of them or of fan images, and videos."""
+"""The inputs: `.aris` recordings, folders of them or of images, and videos."""
 
 from pathlib import Path
 
+from edge.aris.beams import BEAMS_BY_PING_MODE
 from edge.core.config import PictureSettings
 from edge.sources.pictures import Images, Video
 from edge.sources.recording import Recording
@@ -11,7 +12,7 @@ from edge.util.errors import UserError
 
 # The first that accepts a path reads it.
 SOURCES: tuple[type[Source], ...] = (Recording, Recordings, Images, Video)
-BEAM_COUNTS = tuple(sorted({count for source in SOURCES for count in source.beam_counts}))
+BEAM_COUNTS = tuple(sorted(set(BEAMS_BY_PING_MODE.values())))  # an ARIS's. Pictures can have any.
 
 
 def open_source(path: Path, settings: PictureSettings) -> Source:
@@ -23,4 +24,4 @@ def open_source(path: Path, settings: PictureSettings) -> Source:
     for source in SOURCES:
         if source.accepts(path):
             return source(path, settings)
-    raise UserError(f"{path} is not an ARIS recording, a fan image or a video")
+    raise UserError(f"{path} is not an ARIS recording, an image or a video")

@@ -1,4 +1,4 @@
-"""Folders of fan images, and fan videos."""
+"""Folders of images, and videos. Their pictures are fans, or polar if the settings say so."""
 
 import logging
 import os
@@ -13,8 +13,9 @@ import numpy as np
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
 from edge.sources.folders import IMAGE_SUFFIXES, images_in, recordings_in
+from edge.sources.polar import PolarReaders
 from edge.sources.source import Source
-from edge.sources.unwrap import BEAMS, Unwrappers
+from edge.sources.unwrap import Unwrappers
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
@@ -24,9 +25,7 @@ _FRAMES_TO_FIND_FAN = 30
 
 
 class Images(Source):
-    """One fan image, or a folder's in natural order."""
-
-    beam_counts = (BEAMS,)
+    """One image, or a folder's in natural order."""
 
     @staticmethod
     def accepts(path: Path) -> bool:
@@ -44,24 +43,22 @@ class Images(Source):
             raise UserError(self.warnings[0])
 
     def _frames(self) -> Iterator[Frame]:
-        unwrappers = Unwrappers(self._settings)
+        readers = picture_readers(self._settings)
         period = 1 / (self._settings.frame_rate or ARIS_FRAME_RATE)
         for index, file in enumerate(self._files):
             try:
                 picture = read_grey(file)
-                unwrap = unwrappers.for_picture(picture, str(file))
+                read = readers.for_picture(picture, str(file))
             except (UserError, OSError) as error:
                 self.damaged += 1
                 self.warnings = self.warnings or [str(error)]
                 continue
             name = os.fsencode(file.name).decode(errors="replace")
-            yield replace(unwrap(picture, index, index * period, name), place=self._place(index))
+            yield replace(read(picture, index, index * period, name), place=self._place(index))
 
 
 class Video(Source):
-    """A video of fan images, in which the fan stays where it is."""
-
-    beam_counts = (BEAMS,)
+    """A video, in which the geometry stays as it is."""
 
     @staticmethod
     def accepts(path: Path) -> bool:
@@ -76,7 +73,7 @@ class Video(Source):
         first = list(islice(_pictures(capture), _FRAMES_TO_FIND_FAN))
         if not first:
             raise UserError(f"{path} is not a video that OpenCV can decode")
-        self._unwrap = Unwrappers(settings).for_picture(np.mean(first, axis=0).astype(np.uint8), str(path))
+        self._read = picture_readers(settings).for_picture(np.mean(first, axis=0).astype(np.uint8), str(path))
 
     def _open(self) -> cv2.VideoCapture:
         # An absolute path cannot be mistaken for a URL or a protocol.
@@ -85,10 +82,15 @@ class Video(Source):
     def _frames(self) -> Iterator[Frame]:
         count = 0
         for count, picture in enumerate(_pictures(self._open()), start=1):
-            frame = self._unwrap(picture, count - 1, (count - 1) * self._period, None)
+            frame = self._read(picture, count - 1, (count - 1) * self._period, None)
             yield replace(frame, place=self._place(frame.index))
         if count < self.expected_frames - 1:  # some containers' counts are one over
             self.warnings.append(f"{self.path} is cut off: {count} of {self.expected_frames} frames decode")
+
+
+def picture_readers(settings: PictureSettings) -> PolarReaders | Unwrappers:
+    """What makes frames of pictures, of the kind that the settings describe."""
+    return PolarReaders(settings) if settings.polar_fov_deg else Unwrappers(settings)
 
 
 def read_grey(file: Path) -> np.ndarray:

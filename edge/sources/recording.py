@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.aris.beams import BEAMS_BY_PING_MODE, reorder
+from edge.aris.beams import reorder
 from edge.aris.frames import headed_frame
 from edge.aris.header import (
     FILE_HEADER,
@@ -29,8 +29,6 @@ _SEARCH_CHUNK = 1 << 18
 
 class Recording(Source):
     """One `.aris` file. Damaged frames are skipped, and the others keep their numbers."""
-
-    beam_counts = tuple(set(BEAMS_BY_PING_MODE.values()))
 
     @staticmethod
     def accepts(path: Path) -> bool:

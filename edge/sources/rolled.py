@@ -19,8 +19,6 @@ _POLL = 0.01
 class Recordings(Source):
     """A folder's recordings, in the order of their names, as one."""
 
-    beam_counts = Recording.beam_counts
-
     @staticmethod
     def accepts(path: Path) -> bool:
         return path.is_dir() and bool(recordings_in(path)) and not images_in(path)

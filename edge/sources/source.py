@@ -5,7 +5,6 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from edge.core.config import PictureSettings
 from edge.core.frame import Frame, FramePlace
@@ -19,8 +18,6 @@ class Source(ABC):
 
     Each frame comes with its place, and with whatever the input knows of its gaps and navigation.
     """
-
-    beam_counts: ClassVar[tuple[int, ...]]  # that its frames can have. An engine is made ready for each.
 
     def __init__(self, path: Path, settings: PictureSettings | None = None) -> None:
         self.path, self._settings = path, settings or PictureSettings()

@@ -6,13 +6,15 @@ import cv2
 import numpy as np
 
 from edge.core.config import PictureSettings
-from edge.core.frame import Frame, Geometry, PixelTransform
+from edge.core.frame import MAX_BEAMS, Frame, Geometry
+from edge.core.pixels import PixelTransform
 from edge.sources.fan_outline import FanOutline, find_fan
 from edge.util.errors import UserError
 
 ASSUMED_METRES_PER_PX = 0.00375
 MAX_PICTURE_SIDE = 16384
-BEAMS = 128
+_FEWEST_BEAMS = 128
+_FINEST_BEAM = math.radians(30) / 128  # an ARIS 3000's spacing
 _MAX_ROWS = 1024
 _SAME_FAN_PX = 8.0
 
@@ -30,7 +32,8 @@ class Unwrapper:
         rows = round(far - near) + 1
         step = (far - near) / (_MAX_ROWS - 1) if rows > _MAX_ROWS else 1.0
         radii = near + step * np.arange(min(rows, _MAX_ROWS))[:, None]
-        bearings = ((np.arange(BEAMS) + 0.5) / BEAMS - 0.5) * fan.field_of_view
+        beams = _beam_count(fan)
+        bearings = ((np.arange(beams) + 0.5) / beams - 0.5) * fan.field_of_view
         self._geometry = Geometry(near * scale, step * scale, len(radii), tuple(bearings.tolist()), not given)
         limit = np.maximum(fan.field_of_view / 2 - 1 / radii, 0)
         angles = np.clip(bearings, -limit, limit)
@@ -46,6 +49,12 @@ class Unwrapper:
             picture = cv2.blur(picture, (self._averaging, self._averaging))
         samples = cv2.remap(picture, self._columns, self._rows, cv2.INTER_LINEAR)
         return Frame(index, time, samples, self._geometry, source=source, pixels=self._pixels)
+
+
+def _beam_count(fan: FanOutline) -> int:
+    """Beams as fine as any sonar's, unless the picture has too few pixels across the fan at mid-range."""
+    beams = fan.field_of_view * min(1 / _FINEST_BEAM, (fan.near + fan.far) / 2)
+    return min(max(round(beams / 64) * 64, _FEWEST_BEAMS), MAX_BEAMS)
 
 
 class Unwrappers:
@@ -68,7 +77,8 @@ class Unwrappers:
                 return known
             raise UserError(
                 f"{name} has no usable sonar fan: {reason}. "
-                "Give the fan with --fan-apex-px, --fan-radii-px and --fan-fov-deg"
+                "If it is polar, with a row for each range, give --polar-fov-deg. "
+                "If it is a fan, give --fan-apex-px, --fan-radii-px and --fan-fov-deg"
             ) from None
         return known
 

@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
+from edge.core.boxes import inscribed_ellipse
 from edge.core.config import ProposalSettings
-from edge.core.frame import Frame, PixelTransform
+from edge.core.frame import Frame
+from edge.core.pixels import PictureTransform
 from edge.core.results import Proposal
 from edge.engines import CAPACITY, Backend
 from edge.engines.model import Description, Model
@@ -99,7 +101,7 @@ class Proposer:
 def proposal(
     score: float,
     box: tuple[float, float, float, float],
-    pixels: PixelTransform | None,
+    pixels: PictureTransform | None,
     label: str | None = None,
 ) -> Proposal:
     x_min, y_min, x_max, y_max = (round(side, 4) for side in box)
@@ -109,6 +111,6 @@ def proposal(
         box=(x_min, y_min, x_max, y_max),
         range=round(math.hypot(x, y), 4),
         bearing=round(math.atan2(y, x), 5),
-        box_px=pixels.box_px(box) if pixels else None,
+        box_px=pixels.box_px(inscribed_ellipse(box)) if pixels else None,
         label=label,
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from edge.aris.frames import gaps_and_navigation
 from edge.core.frame import Frame
+from edge.core.pixels import PolarTransform
 from edge.messages.messages import SonarFrame
-from edge.sources import BEAM_COUNTS
 
 _FIELDS = [field.name for field in fields(Frame) if field.name in SonarFrame.__struct_fields__]
 
@@ -16,14 +16,14 @@ _FIELDS = [field.name for field in fields(Frame) if field.name in SonarFrame.__s
 def frame_message(frame: Frame, stream: str, sequence: int, due: float, origin: str) -> SonarFrame:
     values: dict[str, Any] = {name: getattr(frame, name) for name in _FIELDS}
     values["samples"] = frame.samples.tobytes()
+    if isinstance(frame.pixels, PolarTransform):
+        values |= {"pixels": None, "polar_pixels": frame.pixels}
     return SonarFrame(stream=stream, sequence=sequence, due=due, origin=origin, **values)
 
 
 def frame_of(message: SonarFrame) -> Frame:
-    """Raises ValueError for beams that no source has."""
-    if (beams := message.geometry.shape[1]) not in BEAM_COUNTS:
-        raise ValueError(f"{beams} beams is not one of {BEAM_COUNTS}")
     values = {name: getattr(message, name) for name in _FIELDS}
+    values["pixels"] = message.pixels or message.polar_pixels
     # A copy, since numba would compile each kernel again for an array that is read-only.
     values["samples"] = np.frombuffer(message.samples, np.uint8).reshape(message.geometry.shape).copy()
     if message.navigation is None:

@@ -104,11 +104,11 @@ def test_thinning_takes_the_rounded_mean(seed, factor):
 def test_strips_are_cut_as_numpy_reflects_and_join_up_again(seed, rows, step):
     raw = np.random.default_rng(seed).integers(0, 256, (rows, 12), np.uint8)
     strips = np.empty((-(-rows // step), step + 70, 40), np.uint8)
-    cut_strips(raw, step, strips)
+    cut_strips(raw, step, 0, strips)
     padded = np.pad(raw, ((0, 400), (0, 28)), "reflect")
     np.testing.assert_array_equal(strips, [padded[at * step :][: step + 70] for at in range(len(strips))])
     guide, unsound = np.empty(raw.shape, np.float32), np.zeros(1, np.int32)
-    join_strips(strips / np.float32(2), step, 35, 2.0, np.zeros_like(raw), guide, unsound)
+    join_strips(strips / np.float32(2), step, 35, 0, 0, 2.0, np.zeros_like(raw), guide, unsound)
     np.testing.assert_array_equal(guide, raw)
     assert not unsound
 

@@ -51,13 +51,12 @@ def source(request, pings, tmp_path):
     return opened
 
 
-def test_each_gives_its_declared_beams_and_any_frame_again_even_after_a_move(source, tmp_path):
+def test_each_gives_any_frame_again_even_after_a_move(source, tmp_path):
     frames = list(source)
     assert len({frame.place for frame in frames}) == 6
     shutil.move(tmp_path / "input", moved := tmp_path / "moved")
     again = open_source(moved / source.path.relative_to(tmp_path / "input"), PictureSettings())
     for frame in reversed(frames):
-        assert frame.samples.shape[1] in source.beam_counts
         np.testing.assert_array_equal(again.frame_at(frame.place).samples, frame.samples)
     assert again.frame_at(frames[-1].place._replace(frame=99)) is None
 

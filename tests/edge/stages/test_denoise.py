@@ -64,6 +64,19 @@ def test_strips_join_without_seams(backend, rows):
     )
 
 
+@pytest.mark.parametrize("builds", [False, True], ids=["fitted", "fixed"])
+def test_any_count_of_beams_joins_without_seams_and_a_gpu_builds_nothing_for_it(builds):
+    model, backend = DENOISER.reference(Settings()), CpuBackend(1)
+    backend.builds = builds  # a GPU's layout of strips
+    denoise, whole = Denoiser(backend, model), onnxruntime.InferenceSession(model.graph.SerializeToString())
+    if builds:
+        backend.load = None
+    for beams in (50, 130, 220, 256, 512):
+        raw = np.random.default_rng(beams).integers(40, 140, (64, beams), np.uint8)
+        expected = whole.run(None, {"image": raw[None, None] / np.float32(255)})[0][0, 0] * 255
+        np.testing.assert_allclose(denoise.guide(raw)[:-20, :-20], expected[:-20, :-20], atol=0.01)
+
+
 @pytest.mark.parametrize("rows", [32, 270, 289, 1044, 4096, 8192])
 def test_the_number_of_threads_changes_no_sample(denoise, rows):
     raw = np.random.default_rng(rows).integers(40, 140, (rows, 48), np.uint8)

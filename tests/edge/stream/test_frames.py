@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 
 from edge.aris.header import with_fields
-from edge.core.frame import FramePlace, PixelTransform
+from edge.core.config import PictureSettings
+from edge.core.frame import MAX_BEAMS, MAX_SAMPLES, FramePlace
 from edge.core.navigation import Navigation
+from edge.core.pixels import PixelTransform
 from edge.messages.messages import FRAME_TOPICS, decode, encode
+from edge.sources.polar import PolarReader
 from edge.stream.frames import frame_message, frame_of
 
 
@@ -51,8 +54,11 @@ def test_impossible_values_are_refused(pings, change):
         decode([topic, msgspec.msgpack.encode(msgspec.msgpack.decode(body) | change)], FRAME_TOPICS)
 
 
-def test_beams_that_no_source_has_are_refused(pings):
-    frame = pings[0].frame
-    geometry = msgspec.structs.replace(frame.geometry, bearings=frame.geometry.bearings[:100])
-    with pytest.raises(ValueError, match="100 beams is not one of"):
-        sent(replace(frame, geometry=geometry, samples=frame.samples[:, :100]))
+@pytest.mark.parametrize("shape", [(500, 100), (MAX_SAMPLES, MAX_BEAMS)])
+def test_any_count_of_beams_crosses_the_wire_up_to_the_largest_frame(shape):
+    samples = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    frame = PolarReader(shape, PictureSettings(polar_fov_deg=130))(samples, 0, 0.0, "a.png")
+    back = sent(frame)
+    np.testing.assert_array_equal(back.samples, frame.samples)
+    assert (back.geometry, back.pixels) == (frame.geometry, frame.pixels)
+    assert frame_message(frame, "a", 0, 0.0, "test").pixels is None
