@@ -3,6 +3,7 @@
 import math
 import tempfile
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import combinations
 from pathlib import Path
@@ -32,7 +33,7 @@ _TOLERANCE_PX = 15  # as on the real runs
 _BOLTS = [(x, y) for x in (2.0, 3.2) for y in (0.2, 3.7)]
 
 
-def registered(frames: list[Frame], poses: tuple[Pose, ...], registrar: Registrar, gap: int) -> float:
+def registered(frames: Sequence[Frame], poses: tuple[Pose, ...], registrar: Registrar, gap: int) -> float:
     hits, fan = [], matcher_view(frames[0])
     for at in range(0, len(frames) - gap, 6):
         motion = registrar.motion(registrar.prepare(frames[at]), registrar.prepare(frames[at + gap]))

@@ -34,7 +34,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_option(parser, "--model", default=3000, type=int, choices=(1200, 1800, 3000))
     add_option(parser, "--speckle", default="white", choices=("white", "correlated"))
-    add_option(parser, "--ground", default="gravel", choices=("gravel", "ripples", "concrete"))
+    add_option(
+        parser, "--ground", default="gravel", choices=("gravel", "ripples", "concrete", "rubble", "reef")
+    )
+    parser.add_argument(
+        "--artefacts", action="store_true", help="add side lobes, multipath and fixed-pattern noise"
+    )
+    parser.add_argument(
+        "--stretch",
+        action="store_true",
+        help="stretch each frame's levels, so that 1%% are black and 1%% white",
+    )
     parser.add_argument(
         "--relief",
         type=positive(float, 0.15),
@@ -56,8 +66,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> None:
+    from edge.simulator.artefacts import USUAL_ARTEFACTS, Levels
     from edge.simulator.dive import SONARS, Dive
     from edge.simulator.files import truth_paths, write_dive, write_log
+    from edge.simulator.reef import on_reef
     from edge.simulator.sensors import Sensors, sensor_readings
     from edge.simulator.silt import with_silt
     from edge.simulator.site import DiveSite
@@ -73,7 +85,12 @@ def main(options: Namespace) -> None:
         if options.model != 3000:
             raise UserError("--survey spaces its lines for --model 3000")
         dive = survey_dive(options.survey, options.seed, options.rocking_deg)
-    dive = replace(dive, speckle=options.speckle, ground=options.ground, relief=options.relief)
+    dive = replace(dive, speckle=options.speckle, relief=options.relief)
+    dive = on_reef(dive) if options.ground == "reef" else replace(dive, ground=options.ground)
+    if options.artefacts:
+        dive = replace(dive, artefacts=USUAL_ARTEFACTS)
+    if options.stretch:
+        dive = replace(dive, levels=Levels(stretch=(1, 99)))
     if options.silt:
         dive = with_silt(dive, options.silt)
     if options.out:

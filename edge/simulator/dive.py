@@ -1,8 +1,8 @@
-"""A simulated dive: true ARIS frames, with the pose, the objects and the clean image behind each."""
+"""A simulated dive: true sonar frames, with the pose, the objects and the clean image behind each."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
@@ -12,16 +12,22 @@ from edge.aris.frames import headed_frame
 from edge.aris.header import HEADER_SIZE, SYSTEM_TYPES, VERSION, frame_geometry, with_fields
 from edge.core.frame import Frame, Geometry
 from edge.core.pose import Pose
-from edge.simulator.echo import echo_power, swell_height
+from edge.simulator.artefacts import LEVELS_PER_DB, Artefacts, Levels, Receiver
+from edge.simulator.clutter import Clutter, ClutterField
+from edge.simulator.echo import LUMPS, echo_power, swell_height
+from edge.simulator.footprints import SimulatedFrame, Viewpoint
 from edge.simulator.seabed import Seabed, Target, make_seabed, random_target, target_rows
 
 START_TIME = 1_700_000_000.0
 _SOUND_SPEED = 1479.0
-_LEVELS_PER_DB = 255 / 80
-_SEABED_DB, _NOISE_FLOOR_DB = 35.0, 15.0
+_NO_TILE = np.zeros((1, 1, 2), np.float32)  # so that a frame stays small when it is pickled
 _LOOKS = 1.5  # gives the 13 grey levels of speckle that real recordings have
 # Smoothing along range and across beams that gives the neighbour correlations measured in real data.
-_SPECKLE_TAPS = {"white": (0.07, 0.01), "correlated": (0.78, 0.14)}
+_SPECKLE_TAPS = {
+    "white": ([0.07], [0.01]),
+    "correlated": ([0.78], [0.14]),
+    "smooth": ([0.4], [0.85, 0.5, 0.2]),  # as when beams are formed closer together than they are wide
+}
 _ROCKING = math.tau / np.array([4.1, 5.7, 7.3])  # roll, pitch and heave have these periods, in seconds
 
 
@@ -37,6 +43,9 @@ class Sonar(NamedTuple):
     altitude: float
     tilt_deg: float
     telephoto: bool = False
+    wide_beams: int = 0  # of a sonar that is no ARIS. They are even in the sine of the bearing.
+    wide_fan_deg: float = 130.0
+    vertical_sigma_deg: float = 8.0  # of the echo's power, above and below the axis
 
 
 # The acoustic settings are the vendor's examples. Altitude and tilt spread the beam over the window.
@@ -45,12 +54,13 @@ SONARS = {
     1800: Sonar(1800, 3, 1014, 2028, 8, 15.0, 1.0, 17.0),
     1200: Sonar(1200, 1, 1082, 5408, 25, 10.0, 2.8, 16.0),
 }
+WIDE_SONAR = Sonar(0, 0, 600, 100, 16, 10.0, 1.3, 20.0, wide_beams=256, vertical_sigma_deg=10.0)
 
 
 class Ping(NamedTuple):
     """A simulated frame, with the truth about it."""
 
-    frame: Frame
+    frame: SimulatedFrame
     pose: Pose
     clean: np.ndarray  # the samples that endless averaging would give
 
@@ -64,11 +74,11 @@ class Dive:
     speckle: str = "white"
     seed: int = 0
     speed: float = 0.4
-    texture: float = 1.0
+    texture: float = 1.0  # scales roughness and mottling together, down to featureless silt at 0
     poses: tuple[Pose, ...] | None = None
     targets: tuple[Target, ...] | None = None
     ground: str = "gravel"
-    relief: float = 0.0  # the standard deviation of the seabed's height
+    relief: float = 0.0  # the standard deviation of the seabed's height, in hills a few metres across
     rocking_deg: float = 0.0  # the most roll, and pitch. It heaves by a centimetre for each degree.
     swim: float = 0.0  # the speed of each object along its own heading, as of fish
     gradient: tuple[float, float] = (0.0, 0.0)  # the seabed's rise for each metre along x and y
@@ -76,9 +86,21 @@ class Dive:
     silt: tuple[tuple[float, float], ...] = ()  # it hides the ground between each pair of values of x
     start_time: float = START_TIME  # Unix seconds. Another time gives other speckle over the same seabed.
     altimeter: bool = True  # whether the headers hold the altitude
+    patches_db: float = 0.0  # by which patches of ground, a metre or so across, are brighter or darker
+    scale: float = 1.0  # enlarges the ground's grain, hills, patches and clutter
+    small_tiles: bool = False  # the seabed is far quicker to make, but repeats: for single views, not tracks
+    clutter: Clutter = field(default_factory=Clutter)
+    artefacts: Artefacts = field(default_factory=Artefacts)
+    levels: Levels = field(default_factory=Levels)
 
     def geometry(self) -> Geometry:
-        return frame_geometry(self._header(0))
+        sonar = self.sonar
+        if not sonar.wide_beams:
+            return frame_geometry(self._header(0))
+        edge = math.sin(math.radians(sonar.wide_fan_deg / 2))
+        bearings = np.arcsin(np.linspace(-edge, edge, sonar.wide_beams))
+        start, step = (time_us * _SOUND_SPEED / 2e6 for time_us in (sonar.delay_us, sonar.period_us))
+        return Geometry(start, step, sonar.samples, tuple(bearings.tolist()))
 
     def track(self) -> tuple[Pose, ...]:
         if self.poses is not None:
@@ -118,9 +140,9 @@ class Dive:
         geometry = self.geometry()
         ranges = geometry.range_start + geometry.range_step * np.arange(geometry.sample_count)
         bearings = np.array(geometry.bearings)
-        # Outer beams are weaker, and no two channels have quite the same gain.
-        beam_gain_db = -5 * (bearings / bearings[-1]) ** 2 + rng.normal(0, 0.25, len(bearings))
-        gain = 10 ** ((_SEABED_DB + beam_gain_db) / 10).astype(np.float32)
+        receiver = Receiver(self.artefacts, geometry, rng)
+        clutter = ClutterField(self.clutter, self.seed, self.scale)
+        vertical_sigma = math.radians(self.sonar.vertical_sigma_deg)
         if self.start_time != START_TIME:
             rng = np.random.default_rng([self.seed, 5, round(self.start_time * 1e6)])
         headings = np.column_stack([np.cos(targets[:, 3]), np.sin(targets[:, 3])])
@@ -129,18 +151,32 @@ class Dive:
         for index, (pose, height, (_, pitch, roll)) in enumerate(states):
             place = (float(pose.x), float(pose.y), float(height))
             attitude = _attitude(pose.yaw, -math.radians(pitch), math.radians(roll), self.sonar.tilt_deg)
-            power = echo_power(seabed, targets, place, attitude, ranges, bearings)
+            natural = clutter.in_view(pose, geometry, index / self.sonar.frame_rate, targets)
+            bodies = np.vstack([targets, natural])
+            power = echo_power(seabed, bodies, LUMPS, place, attitude, ranges, bearings, vertical_sigma)
             targets[:, 1:3] += stroke
-            power = cv2.GaussianBlur(power, (5, 5), sigmaX=0.6, sigmaY=0.7)  # beam width, pulse length
-            clean = 10 * _LEVELS_PER_DB * np.log10(power * gain + 10 ** (_NOISE_FLOOR_DB / 10))
-            samples = _levels(clean + speckle(rng, geometry.shape, self.speckle))
-            header = self._header(index, place[2] - swell_height(seabed, *place[:2]))  # as an altimeter's
-            yield Ping(headed_frame(index, header, samples, geometry), pose, _levels(clean))
+            clean = receiver.levels(power)
+            noisy = clean + self.artefacts.speckle_share * speckle(rng, geometry.shape, self.speckle)
+            samples, clean = self.levels.applied(noisy, clean)
+            altitude = place[2] - swell_height(seabed, *place[:2])  # as an altimeter's
+            viewpoint = Viewpoint(place[2], attitude, seabed._replace(coarse=_NO_TILE, fine=_NO_TILE))
+            frame = self._frame(index, samples, geometry, altitude)
+            yield Ping(SimulatedFrame(**vars(frame), viewpoint=viewpoint), pose, clean)
 
     def _seabed(self) -> tuple[Seabed, np.random.Generator]:
         """And the generator that made it, which goes on to the beams' gains and the speckle."""
         rng = np.random.default_rng([self.seed, 2])
-        return make_seabed(rng, self.ground, self.texture, self.relief, self.gradient, self.silt), rng
+        lie = self.relief, self.gradient, self.silt
+        seabed = make_seabed(
+            rng, self.ground, self.texture, *lie, self.patches_db, self.scale, self.small_tiles
+        )
+        return seabed, rng
+
+    def _frame(self, index: int, samples: np.ndarray, geometry: Geometry, altitude: float) -> Frame:
+        if not self.sonar.wide_beams:
+            return headed_frame(index, self._header(index, altitude), samples, geometry)
+        time, tilt = self.start_time + index / self.sonar.frame_rate, math.radians(self.sonar.tilt_deg)
+        return Frame(index, time, samples, geometry, altitude if self.altimeter else 0.0, tilt=tilt)
 
     def _heights(self) -> np.ndarray:
         """Of the sonar in each frame, above the seabed's mean plane."""
@@ -188,10 +224,9 @@ def _attitude(yaw: float, pitch: float, roll: float, tilt_deg: float) -> np.ndar
 
 def speckle(rng: np.random.Generator, shape: tuple[int, int], kind: str) -> np.ndarray:
     """Fresh speckle in grey levels, with a mean of zero: on a log scale it adds to the clean image."""
-    noise = 10 * _LEVELS_PER_DB * np.log10(rng.standard_gamma(_LOOKS, shape, np.float32) + 1e-6)
-    along, across = (np.array([tap, 1, tap]) / math.sqrt(1 + 2 * tap**2) for tap in _SPECKLE_TAPS[kind])
+    noise = 10 * LEVELS_PER_DB * np.log10(rng.standard_gamma(_LOOKS, shape, np.float32) + 1e-6)
+    along, across = (
+        np.array([*taps[::-1], 1, *taps]) / math.sqrt(1 + 2 * sum(tap**2 for tap in taps))
+        for taps in _SPECKLE_TAPS[kind]
+    )
     return cv2.sepFilter2D(noise - noise.mean(), -1, across, along)
-
-
-def _levels(image: np.ndarray) -> np.ndarray:
-    return np.clip(np.rint(image), 0, 255).astype(np.uint8)

@@ -6,6 +6,7 @@ import numpy as np
 
 from edge.core.pose import Pose
 from edge.simulator.dive import Dive
+from edge.simulator.reef import on_reef
 from edge.simulator.seabed import Target, random_target
 
 _SPACING = 1.3  # between lines. The swath is 2.4 m wide at its far end.
@@ -15,7 +16,7 @@ _LEAD = 4.0  # from the end of a line to the objects, so that they come into vie
 _CLEARANCE, _AREA_EACH = 1.0, 2.2  # between objects, and for each
 
 
-def survey_dive(objects: int, seed: int, rocking_deg: float = 0.0) -> Dive:
+def survey_dive(objects: int, seed: int, rocking_deg: float = 0.0, reef: bool = False) -> Dive:
     """A dive in parallel lines over so many objects. A vehicle that rocks also yaws, by as much."""
     rng = np.random.default_rng([seed, 3])
     lines = max(round(math.sqrt(objects) * 0.6), 2)
@@ -26,7 +27,8 @@ def survey_dive(objects: int, seed: int, rocking_deg: float = 0.0) -> Dive:
         if all(math.dist((x + _LEAD, y), each.pose[:2]) > _CLEARANCE for each in targets):
             targets.append(random_target(rng, x + _LEAD, y))
     track = survey_lines(lines, length + 2 * _LEAD, rocking_deg)
-    return Dive(len(track), seed=seed, poses=track, targets=tuple(targets), rocking_deg=rocking_deg)
+    dive = Dive(len(track), seed=seed, poses=track, targets=tuple(targets), rocking_deg=rocking_deg)
+    return on_reef(dive) if reef else dive
 
 
 def survey_lines(lines: int, length: float, rocking_deg: float, stride: float = _STEP) -> tuple[Pose, ...]:
