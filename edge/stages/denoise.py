@@ -1,6 +1,7 @@
 """Denoising: a self-supervised network, then a guided filter of the raw frame under the network's output."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -61,12 +62,20 @@ class Denoiser:
         self.nans = NanCounter(backend)
 
     def __call__(self, frame: Frame) -> Frame:
+        return self.queue(frame)()
+
+    def queue(self, frame: Frame) -> Callable[[], Frame]:
+        """Give the back end a frame's work. The function that is returned waits for the denoised frame."""
         shape = frame.samples.shape
         raw, denoised = self.resident = Resident(self._raw.upload(frame.samples), self._denoised.view(shape))
         self._backend.kernels.guided_filter(raw, self._infer(raw), GUIDE_EPS, SALIENT_VARIANCE, denoised)
         samples = self._denoised.download(shape)
-        self.nans.wait()
-        return replace(frame, samples=samples.copy())
+
+        def collect() -> Frame:
+            self.nans.wait()
+            return replace(frame, samples=samples.copy())
+
+        return collect
 
     def guide(self, samples: np.ndarray) -> np.ndarray:
         """The network's output alone, in grey levels."""
