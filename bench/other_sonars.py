@@ -17,11 +17,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from bench.scoring.recall import Matching
+from bench.scoring.resample import mostly_in_fan, zoomed
 from edge.aris.header import HEADER_SIZE, VERSION, frame_geometry, with_fields
 from edge.aris.writer import RecordingWriter
 from edge.util.terminal import show_table
 from export.labels import LabelledImage, LabelledImages
-from export.resample import mostly_in_fan, zoomed
 from export.script import run_script
 
 _SIX_DB = 6 * 255 / 80  # an ARIS spreads 80 dB over its grey levels

@@ -38,11 +38,13 @@ def export_boxes(source: SourceModel) -> Exported:
     request = source.request
     if len(request.labels) < 2 and (free := free_cells(source)):
         model, candidates, gap = free
-        facts = {"Boxes": f"one for each cell of {model.description.stride} px, on an image of any size"}
+        cell = " × ".join(map(str, model.description.polar_cell or [model.description.stride]))
+        facts = {"Boxes": f"one for each cell of {cell} px, on an image of any size"}
         failed = _implausible(candidates, "cells", [], float(np.mean(FAN_SHAPE)))
         return Exported(model, facts | _difference_fact(gap), failed)
-    if request.consensus:
-        raise UserError("--consensus needs a network that gives cells, on an image of any size")
+    if request.consensus or request.polar:
+        option = "--polar" if request.polar else "--consensus"
+        raise UserError(f"{option} needs a network that gives cells, on an image of any size")
     border = 0 if request.decode in (None, "cells") else _YOLO_BORDER
     wrapped = WrappedNetwork(source, [fan_image(trial_pings()[0].frame).image], border)
     gap = difference(wrapped.values, source.run(*wrapped.images))

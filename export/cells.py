@@ -43,15 +43,18 @@ def free_cells(source: SourceModel) -> tuple[Model, np.ndarray, float] | None:
         shapes = [run(np.zeros(size)).shape for size in (FAN_SHAPE, _OTHER_SIZE)]
     except UserError:
         return None
-    stride = FAN_SHAPE[1] // max(shapes[0][-1], 1) or 1
-    if shapes != [(1, 5, rows / stride, columns / stride) for rows, columns in (FAN_SHAPE, _OTHER_SIZE)]:
+    grid = np.resize(shapes[0][-2:], 2).clip(1)  # whatever else it gives is refused below
+    down, across = (FAN_SHAPE // grid).clip(1).tolist()
+    expected_shapes = [(1, 5, rows / down, columns / across) for rows, columns in (FAN_SHAPE, _OTHER_SIZE)]
+    if shapes != expected_shapes or not (request.polar or down == across):
         return None
     check_buildable(final)
     image = np.resize(fan_image(frame).image, source.size_or(FAN_SHAPE)) * np.float32(source.input_scale)
     expected = source.run(image)[0]
     gap = difference([run(image)], [expected.transpose(0, 3, 1, 2) if source.channels_last else expected])
+    cell = {"polar_cell": (down, across)} if request.polar else {"stride": down}
     model = source.model(
-        final, "cells", stride=stride, multiple=_MULTIPLE, labels=request.labels, consensus=request.consensus
+        final, "cells", **cell, multiple=_MULTIPLE, labels=request.labels, consensus=request.consensus
     )
     propose = Proposer(CpuBackend(2), model, ProposalSettings())
     propose.select(propose.draw.from_host(frame), ProposalSettings())

@@ -35,6 +35,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], str, dict[str, Any]]] = {
     ),
     "--licence": (_KINDS, "shown in reports", {"metavar": "TEXT"}),
     "--raw": (("window", "boxes"), "show it frames that are not denoised", _SWITCH),
+    "--polar": (("boxes",), "show it the polar image, not the fan", _SWITCH),
     "--scales": (
         ("window", "boxes"),
         "zooms at which the loop is to show it each frame (default: 1)",

@@ -55,16 +55,16 @@ class LabelledImage(NamedTuple):
     boxes: np.ndarray  # left, top, width, height in the source image
     categories: list[str]
 
-    def sonar_boxes(self) -> np.ndarray:
-        """The boxes as (x_min, y_min, x_max, y_max) in the sonar's frame.
-
-        A polar picture's box is curved there, and its object is taken to be the ellipse in it.
-        """
+    def outlines(self) -> list[np.ndarray]:
+        """Points (x, y) around each object in the sonar's frame. It is taken to be the ellipse in its box."""
         pixels = self.frame.pixels
         assert pixels is not None
         corners = np.hstack([self.boxes[:, :2], self.boxes[:, :2] + self.boxes[:, 2:]])
-        outlines = (pixels.to_sonar(inscribed_ellipse(box)) for box in corners)
-        return np.reshape([(each.min(axis=0), each.max(axis=0)) for each in outlines], (-1, 4))
+        return [pixels.to_sonar(inscribed_ellipse(box)) for box in corners]
+
+    def sonar_boxes(self) -> np.ndarray:
+        """The boxes as (x_min, y_min, x_max, y_max) in the sonar's frame."""
+        return np.reshape([(each.min(axis=0), each.max(axis=0)) for each in self.outlines()], (-1, 4))
 
 
 class LabelledImages:

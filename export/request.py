@@ -21,6 +21,7 @@ class ExportOptions:
     std: tuple[float, ...] = (1.0,)
     stretch: bool = False
     raw: bool = False
+    polar: bool = False
     scales: tuple[float, ...] = (1.0,)
     licence: str | None = None
     stride: int | None = None

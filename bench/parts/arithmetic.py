@@ -19,7 +19,7 @@ from edge.engines.graph import OnnxGraph, declared_shape
 from edge.engines.model import Precision
 from edge.engines.precision import in_precision, precisions_of
 from edge.engines.roles import DENOISER, PROPOSER, ROLES
-from edge.stages.candidates import listing
+from edge.stages.candidates import image_shape, listing
 from edge.stages.fan import FAN_SHAPE
 from edge.util.terminal import printable
 
@@ -42,6 +42,7 @@ def time_networks(settings: Settings, beams: int) -> list[NetworkFigures]:
         description = model.description
         if role is PROPOSER:
             model = listing(model, settings.proposals.scales or description.scales)
+            shape = image_shape(description)
         elif role is DENOISER:
             shape = description.strip[0], description.strip[1] or beams + -beams % description.multiple
         macs = multiply_adds(in_precision(model, "fp32").for_pixels(shape))

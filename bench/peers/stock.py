@@ -1,24 +1,27 @@
 """The stock alternative: the same models in FP32 on onnxruntime, and OpenCV for the rest."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edge.core.config import Settings
-from edge.core.frame import Geometry
+from edge.core.frame import Frame, Geometry
 from edge.core.ground import Ground
 from edge.core.pose import Pose
-from edge.engines.cpu import open_session
-from edge.engines.model import image_inputs
+from edge.core.results import Proposal
+from edge.engines.cpu import onnxruntime, open_session
+from edge.engines.model import Model, image_inputs
 from edge.engines.roles import DENOISER, PROPOSER
 from edge.kernels.guided import RADIUS
-from edge.stages.candidates import listing
+from edge.stages.candidates import image_shape, listing
 from edge.stages.denoise import GUIDE_EPS
+from edge.stages.duplicates import drops_duplicates, one_box_each
 from edge.stages.fan import FAN_SHAPE, Fan, scan_table
-from edge.stages.propose import selection_rule
+from edge.stages.polar import PolarImage, polar_shape
+from edge.stages.propose import proposal, selection_rule
 
 HAS_CONTRIB = hasattr(cv2, "ximgproc")
 GUIDED_FILTER = "cv2.ximgproc.guidedFilter" if HAS_CONTRIB else "cv2.blur and NumPy"
@@ -27,6 +30,8 @@ _RIM_PX = 21
 _INLIER_PX = 3.0
 _MOSAIC_SIDE = 4096
 _NEW_LOOK = 0.2
+
+Network = tuple[Model, onnxruntime.InferenceSession]
 
 
 class FanMaps(NamedTuple):
@@ -84,13 +89,13 @@ class StockStack:
 
     def __init__(self, settings: Settings) -> None:
         """`settings` must have no `stock_obstacle`."""
-        self._most = settings.proposals.max_proposals
-        threads = settings.engine.threads
-        denoiser, proposer = DENOISER.reference(settings), PROPOSER.reference(settings)
-        self._rule = selection_rule(proposer.description, settings.proposals)
-        proposer = listing(proposer, settings.proposals.scales or proposer.description.scales)
-        self._models = {"denoise": denoiser, "propose": proposer}
-        self._sessions = {stage: open_session(m.graph, threads, m.name) for stage, m in self._models.items()}
+        self._settings, self._threads = settings.proposals, (threads := settings.engine.threads)
+        self._denoiser, self._proposer = (
+            self._opened(DENOISER.reference(settings)),
+            PROPOSER.reference(settings),
+        )
+        self._listed = cache(self._listing)
+        self._listed(image_shape(self._proposer.description)[1])
         cv2.setNumThreads(threads)
         self._orb = cv2.ORB_create(_FEATURES, nlevels=1, fastThreshold=5)  # the scale does not change
         self._matcher = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True)
@@ -99,21 +104,35 @@ class StockStack:
         self._mosaic = np.zeros((_MOSAIC_SIDE, _MOSAIC_SIDE), np.float32)
 
     def denoise(self, raw: np.ndarray) -> np.ndarray:
-        description = self._models["denoise"].description
+        description = self._denoiser[0].description
         whole = np.pad(raw, [(0, -side % description.multiple) for side in raw.shape], "reflect")
-        guide = self._infer("denoise", whole)[0, : len(raw), : raw.shape[1]]
+        guide = self._infer(self._denoiser, whole)[0, : len(raw), : raw.shape[1]]
         return opencv_guided_filter(raw, guide / np.float32(description.input_scale))
 
-    def propose(self, samples: np.ndarray, maps: FanMaps) -> tuple[np.ndarray, np.ndarray]:
-        """The fan image, and a row for each proposal: its score, left, top, right and bottom."""
-        image = cv2.remap(samples, maps.beams, maps.samples, cv2.INTER_LINEAR)
-        candidates = self._infer("propose", image)
-        threshold, cover, iou = self._rule
-        above = candidates[:5, candidates[0] > threshold].T
-        above[:, 1:] = above[:, 1:].clip(0, FAN_SHAPE[::-1] * 2)
-        above = above[fan_cover(maps.sums, above[:, 1:]) >= cover]
-        sized = np.hstack([above[:, 1:3], above[:, 3:] - above[:, 1:3]])
-        return image, above[list(cv2.dnn.NMSBoxes(sized, above[:, 0], threshold, iou))[: self._most]]
+    def propose(self, raw: Frame, denoised: np.ndarray, maps: FanMaps) -> tuple[np.ndarray, list[Proposal]]:
+        """The denoised fan image, and the proposals."""
+        description, settings = self._proposer.description, self._settings
+        fan = cv2.remap(denoised, maps.beams, maps.samples, cv2.INTER_LINEAR)
+        samples = raw.samples if description.sees_raw else denoised
+        view: Fan | PolarImage = maps.blank
+        if description.polar_cell:
+            image = cv2.resize(samples, polar_shape(samples.shape[1])[::-1])
+            view = PolarImage(image, raw.geometry)
+        else:
+            image = (
+                fan if samples is denoised else cv2.remap(samples, maps.beams, maps.samples, cv2.INTER_LINEAR)
+            )
+        candidates = self._infer(self._listed(image.shape[1]), image)
+        threshold, cover, iou = selection_rule(description, settings)
+        above = candidates[:, candidates[0] > threshold].T
+        above[:, 1:5] = above[:, 1:5].clip(0, image.shape[::-1] * 2)
+        if not description.polar_cell:
+            above = above[fan_cover(maps.sums, above[:, 1:5]) >= cover]
+        sized = np.hstack([above[:, 1:3], above[:, 3:5] - above[:, 1:3]])
+        kept = above[list(cv2.dnn.NMSBoxes(sized, above[:, 0], threshold, iou))]
+        kept = one_box_each(kept, settings) if drops_duplicates(description, settings) else kept
+        best = kept[: settings.max_proposals]
+        return fan, [proposal(float(row[0]), view.outline(row[1:5]), raw.pixels) for row in best]
 
     def register(self, image: np.ndarray, maps: FanMaps) -> bool:
         """Move `pose` on by ORB and RANSAC. False if they found no motion."""
@@ -146,7 +165,15 @@ class StockStack:
         seen = cv2.warpAffine(maps.mask, warp, size, flags=cv2.INTER_NEAREST)
         return cv2.accumulateWeighted(cv2.warpAffine(image, warp, size), part, _NEW_LOOK, seen)
 
-    def _infer(self, stage: str, pixels: np.ndarray) -> np.ndarray:
-        model = self._models[stage]
+    def _listing(self, columns: int) -> Network:
+        scales = self._settings.scales or self._proposer.description.scales
+        return self._opened(listing(self._proposer, scales, columns))
+
+    def _opened(self, model: Model) -> Network:
+        return model, open_session(model.graph, self._threads, model.name)
+
+    @staticmethod
+    def _infer(network: Network, pixels: np.ndarray) -> np.ndarray:
+        model, session = network
         scaled = pixels[None, None] * np.float32(model.description.input_scale)
-        return self._sessions[stage].run(None, {image_inputs(model.graph.graph)[0].name: scaled})[0][0]
+        return session.run(None, {image_inputs(model.graph.graph)[0].name: scaled})[0][0]

@@ -17,7 +17,6 @@ from edge.engines.cpu import onnxruntime
 from edge.live.inbox import Arrival, Inbox
 from edge.live.previews import Previews
 from edge.messages.messages import Message, Nearby, Proposals, Stamp, Status, encode
-from edge.stages.propose import proposal
 from edge.stream.sockets import publisher, subscriber
 from edge.util.timing import Timings
 
@@ -33,8 +32,7 @@ def answers(stack: StockStack, arrival: Arrival, nearby: bool) -> Iterator[Messa
     with timings("denoise"):
         denoised = stack.denoise(frame.samples)
     with timings("propose"):
-        image, boxes = stack.propose(denoised, maps)
-        proposals = [proposal(float(row[0]), maps.blank.to_sonar(row[1:]), frame.pixels) for row in boxes]
+        image, proposals = stack.propose(frame, denoised, maps)
     with timings("register"):
         tracked = TrackedPose(*stack.pose, 0) if stack.register(image, maps) else None
     stamp = Stamp(run="stock", index=frame.index, time=frame.time, arrival=arrival.time)

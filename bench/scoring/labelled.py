@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from numpy.random import Generator
 
 from bench.scoring.recall import MIN_IOU, Curve, Matching, corners
-from edge.core.boxes import inscribed_ellipse
 from edge.core.config import Settings
 from edge.core.frame import Frame
 from edge.engines import open_backend
@@ -105,5 +104,4 @@ def _random_windows(frame: Frame, rng: Generator, settings: Settings) -> tuple[n
     rule = selection_rule(_PAPERS_WINDOWS, settings.proposals)
     suppress(candidates, fan.table.fan_sums, *rule, kept, np.zeros(1, np.int32))
     kept = kept[~np.isnan(kept[:, 0])]
-    outlines = (inscribed_ellipse(fan.to_sonar(row[1:5])) for row in kept)
-    return corners(np.array([frame.pixels.box_px(each) for each in outlines])), kept[:, 0]
+    return corners(np.array([frame.pixels.box_px(fan.outline(row[1:5])) for row in kept])), kept[:, 0]

@@ -12,7 +12,7 @@ FORMAT = 1
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="recordings, folders or videos")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    roles = "proposer", "raw-proposer", "denoiser", "matcher"
+    roles = "proposer", "raw-proposer", "polar-proposer", "denoiser", "matcher"
     add_option(parser, "--for", "the kind of model", default="proposer", dest="role", choices=roles)
     parser.add_argument("--every", type=positive(int), default=1, metavar="N", help="keep one frame in N")
     add_settings(parser, "pictures", "engine")
@@ -31,6 +31,7 @@ def main(options: Namespace) -> None:
     from edge.sources import open_source
     from edge.stages.fan import fan_image
     from edge.stages.match import matcher_view
+    from edge.stages.polar import polar_image
     from edge.util.terminal import show_table
     from edge.validation.choice import ready_stage
 
@@ -57,6 +58,9 @@ def main(options: Namespace) -> None:
             if role == "denoiser":
                 image = frame.samples
                 entry["geometry"] = frame.geometry
+            elif role == "polar-proposer":
+                view = polar_image(frame)
+                image, entry["geometry"] = view.image, view.geometry
             else:
                 fan = matcher_view(frame) if role == "matcher" else fan_image(frame)
                 image = fan.image

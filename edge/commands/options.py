@@ -24,6 +24,10 @@ _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
     "engine": {
         "backend": {"choices": ("auto", "cpu", "tensorrt"), "help": "what runs the networks (default: auto)"},
         "threads": {"type": int, "metavar": "N", "help": "CPU threads for the networks (default: 2)"},
+        "weights": {
+            "choices": ("watertank", "open"),
+            "help": "the set of bundled models (default: watertank, which is not for commercial use)",
+        },
     },
     "proposals": {
         "model": {"metavar": "NAME", "help": "boxes (default), objectness, or a file from `export`"},

@@ -16,7 +16,17 @@ def inscribed_ellipse(box: Sequence[float] | np.ndarray) -> np.ndarray:
 
 def pairwise_iou(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Intersection over union, with a row for each of `ours` and a column for each of `theirs`."""
+    shared, own, other = _areas(ours, theirs)
+    return shared / np.maximum(own + other - shared, 1e-12)
+
+
+def pairwise_cover(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """The same, as a share of the smaller box of each pair."""
+    shared, own, other = _areas(ours, theirs)
+    return shared / np.maximum(np.minimum(own, other), 1e-12)
+
+
+def _areas(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sides = np.minimum(ours[:, None, 2:], theirs[:, 2:]) - np.maximum(ours[:, None, :2], theirs[:, :2])
-    shared = sides.clip(min=0).prod(axis=-1)
     own, other = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (ours, theirs))
-    return shared / np.maximum(own[:, None] + other - shared, 1e-12)
+    return sides.clip(min=0).prod(axis=-1), own[:, None], other

@@ -20,7 +20,8 @@ Range = Annotated[float, Meta(ge=0.7, le=110)]
 Gain = Annotated[float, Meta(ge=0, le=24)]
 Frequency = Literal["auto", "high", "low"]
 Scales = Annotated[tuple[Annotated[float, Meta(ge=0.25, le=4)], ...], Meta(min_length=1, max_length=6)]
-BUNDLED_PROPOSERS = {"boxes": "boxes.onnx", "objectness": "objectness.int8.onnx"}  # the first is the default
+Weights = Literal["watertank", "open"]
+BUNDLED_PROPOSERS = ("boxes", "objectness")  # the first is the default
 
 
 class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,10 +29,11 @@ class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class EngineSettings(_Section, frozen=True):
-    """`[engine]`: the back end that runs the networks."""
+    """`[engine]`: the back end that runs the networks, and which set of bundled ones it runs."""
 
     backend: Literal["auto", "cpu", "tensorrt"] = "auto"
     threads: Annotated[int, Meta(ge=1, le=256)] = 2
+    weights: Weights = "watertank"
 
 
 class ModelSettings(_Section, frozen=True):

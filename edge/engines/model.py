@@ -17,7 +17,7 @@ from edge.util.atomic import write_atomically
 from edge.util.errors import UserError
 
 BUNDLED = Path(__file__).parent.parent / "models"
-FORMAT = 2
+FORMAT = 3
 MAX_MODEL_BYTES = 500 << 20
 NO_LICENCE = "not stated"
 PIXELS = "aris_edge_pixels"
@@ -35,6 +35,7 @@ KIND_NAMES = {
     "matcher": "a matcher",
 }
 _Side = Annotated[int, Meta(ge=0, le=4096)]
+_Cell = Annotated[int, Meta(ge=1, le=64)]
 
 
 class Description(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,6 +53,9 @@ class Description(msgspec.Struct, frozen=True, kw_only=True):
     # Proposers
     window: tuple[_Side, _Side] = (0, 0)  # height and width of the window that each output cell scores
     stride: _Side = 0
+    polar_cell: tuple[_Cell, _Cell] | None = (
+        None  # rows and columns, if it reads the polar image, not the fan's
+    )
     labels: tuple[str, ...] = ()
     sees_raw: bool = False
     scales: Scales = (1.0,)

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.core.config import BUNDLED_PROPOSERS, ModelSettings, Settings
+from edge.core.config import BUNDLED_PROPOSERS, ModelSettings, Settings, Weights
 from edge.engines.model import BUNDLED, Kind, Model, load_model
 from edge.engines.precision import in_precision
 from edge.util.errors import UserError
+
+_PUBLISHED = BUNDLED_PROPOSERS[1]
 
 
 class Role(NamedTuple):
@@ -15,7 +17,7 @@ class Role(NamedTuple):
     name: str
     section: str  # of the settings
     kinds: tuple[Kind, ...]
-    bundled: tuple[str, ...]  # the first is the default
+    bundled: str  # the name of its bundled network
 
     def settings(self, settings: Settings) -> ModelSettings:
         return getattr(settings, self.section)
@@ -23,7 +25,7 @@ class Role(NamedTuple):
     def model(self, settings: Settings) -> Model:
         named = self.settings(settings).model
         if not named or named in BUNDLED_PROPOSERS:
-            return load_model(BUNDLED / (BUNDLED_PROPOSERS[named] if named else self.bundled[0]), *self.kinds)
+            return load_model(bundled_file(named or self.bundled, settings.engine.weights), *self.kinds)
         if self.section == "proposals" and not Path(named).exists():
             raise UserError(f"{named} is no file, nor a bundled proposer ({', '.join(BUNDLED_PROPOSERS)})")
         return load_model(Path(named), *self.kinds)
@@ -32,11 +34,19 @@ class Role(NamedTuple):
         return in_precision(self.model(settings), "fp32")
 
 
-DENOISER = Role("denoiser", "denoise", ("denoiser",), ("denoiser.onnx",))
-PROPOSER = Role("proposer", "proposals", ("objectness", "cells", "boxes"), tuple(BUNDLED_PROPOSERS.values()))
-MATCHER = Role("matcher", "register", ("matcher",), ("matcher.onnx",))
+DENOISER = Role("denoiser", "denoise", ("denoiser",), "denoiser")
+PROPOSER = Role("proposer", "proposals", ("objectness", "cells", "boxes"), BUNDLED_PROPOSERS[0])
+MATCHER = Role("matcher", "register", ("matcher",), "matcher")
 ROLES = DENOISER, PROPOSER, MATCHER
 RUNNABLE = tuple(kind for role in ROLES for kind in role.kinds)
+
+
+def bundled_file(name: str, weights: Weights) -> Path:
+    if name != _PUBLISHED:
+        return BUNDLED / (f"{name}.open.onnx" if weights == "open" else f"{name}.onnx")
+    if weights == "open":
+        raise UserError(f"{name} has only watertank weights, which are not for commercial use: choose boxes")
+    return BUNDLED / "objectness.int8.onnx"
 
 
 def role_of(model: Model) -> Role:
@@ -44,11 +54,8 @@ def role_of(model: Model) -> Role:
 
 
 def models_at_hand(settings: Settings) -> list[Model]:
-    """For each role, the model that the settings name, or else every bundled one."""
-    models = []
-    for role in ROLES:
-        if role.settings(settings).model:
-            models.append(role.model(settings))
-        else:
-            models += [load_model(BUNDLED / name, *role.kinds) for name in role.bundled]
+    """For each role, the model that the settings name, or else every one of the bundled set."""
+    models = [role.model(settings) for role in ROLES]
+    if not settings.proposals.model and settings.engine.weights == "watertank":
+        models.append(load_model(bundled_file(_PUBLISHED, "watertank"), *PROPOSER.kinds))
     return models

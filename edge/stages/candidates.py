@@ -1,4 +1,4 @@
-"""Giving every proposer one form: a graph from the fan image to a list of candidate boxes.
+"""Giving every proposer one form: a graph from its image to a list of candidate boxes.
 
 A fully convolutional one is copied for each scale at which it is to look, so that one engine does them all.
 """
@@ -13,11 +13,17 @@ from edge.engines.model import Description, Model
 from edge.kernels.nms import ROWS
 from edge.stages.consensus import by_consensus
 from edge.stages.fan import FAN_SHAPE
+from edge.stages.polar import POLAR_COLUMNS, polar_shape, polar_widths
 from edge.util.errors import UserError
 
 
-def listing(model: Model, scales: Sequence[float]) -> Model:
-    """The model as one that gives 1 × 6 × candidates, in the fan image's pixels."""
+def image_shape(description: Description, beams: int = POLAR_COLUMNS) -> tuple[int, int]:
+    """Of the image in which a proposer is shown a frame."""
+    return polar_shape(beams) if description.polar_cell else FAN_SHAPE
+
+
+def listing(model: Model, scales: Sequence[float], beams: int = POLAR_COLUMNS) -> Model:
+    """The model as one that gives 1 × 6 × candidates, in the pixels of its image."""
     description = model.description
     if description.kind == "boxes":
         if tuple(scales) != (1,):
@@ -25,11 +31,12 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
         return model
     graph = OnnxGraph(model.graph)
     network, image, tables, grids = list(graph.nodes), graph.inputs[0].name, [], []
-    for size in scaled_sizes(description, scales):
+    shape = image_shape(description, beams)
+    for size in scaled_sizes(description, scales, beams):
         boxes = windows(description, size) if description.kind == "objectness" else None
         grids.append(grid := _checked_grid(model, size, boxes))
         names = {image: image}
-        if size != FAN_SHAPE:
+        if size != shape:
             names[image] = graph.add("Resize", image, "", "", [1, 1, *size], mode="linear")
         for node in map(deepcopy, network):
             names |= {name: graph.fresh(name) for name in node.output if name}
@@ -37,10 +44,10 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
             node.output[:] = [names.get(name, name) for name in node.output]
             node.name = node.output[0]
             graph.nodes.append(node)
-        output, zoom = names[graph.outputs[0].name], np.divide(FAN_SHAPE, size)[::-1]
+        output, zoom = names[graph.outputs[0].name], np.divide(shape, size)[::-1]
         if boxes is None:
             cells = graph.add("Reshape", output, [5, -1])
-            tables.append(cell_boxes(graph, cells, grid, FAN_SHAPE[::-1], zoom))
+            tables.append(cell_boxes(graph, cells, grid, shape[::-1], zoom))
         else:
             fixed = np.pad((boxes.reshape(-1, 4) * np.tile(zoom, 2)).T, ((0, 1), (0, 0)))
             tables.append(graph.add("Concat", graph.add("Reshape", output, [1, -1]), fixed, axis=0))
@@ -52,9 +59,10 @@ def listing(model: Model, scales: Sequence[float]) -> Model:
     return model.changed(graph.to_onnx(), kind="boxes")
 
 
-def scaled_sizes(description: Description, scales: Sequence[float]) -> list[tuple[int, int]]:
-    multiple = description.multiple
-    exact = (np.multiply(FAN_SHAPE, scale).round() for scale in scales)
+def scaled_sizes(description: Description, scales: Sequence[float], beams: int) -> list[tuple[int, int]]:
+    multiple, (rows, columns) = description.multiple, image_shape(description, beams)
+    widths = polar_widths(columns) if description.polar_cell else [columns]
+    exact = (np.multiply((rows, width), scale).round() for scale in scales for width in widths)
     sizes = (np.ceil(size / multiple).astype(int) * multiple for size in exact)
     return list(dict.fromkeys((int(rows), int(columns)) for rows, columns in sizes))
 
@@ -86,8 +94,8 @@ def windows(description: Description, size: tuple[int, int] = FAN_SHAPE) -> np.n
 
 
 def _checked_grid(model: Model, size: tuple[int, int], boxes: np.ndarray | None) -> tuple[int, ...]:
-    stride = max(model.description.stride, 1)
-    expected = (1, 5, size[0] // stride, size[1] // stride) if boxes is None else (1, 1, *boxes.shape[:2])
+    down, across = model.description.polar_cell or (max(model.description.stride, 1),) * 2
+    expected = (1, 5, size[0] // down, size[1] // across) if boxes is None else (1, 1, *boxes.shape[:2])
     inferred = declared_shape(model.for_pixels(size).graph.output[0]) or expected
     agrees = (own in (0, wanted) for own, wanted in zip(inferred, expected, strict=True))
     if len(inferred) != 4 or not all(agrees):

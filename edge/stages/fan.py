@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
+from edge.core.boxes import inscribed_ellipse
 from edge.core.frame import MIN_SAMPLES, Frame, Geometry
 from edge.core.ground import Ground
 from edge.core.raster import Raster
@@ -79,6 +80,10 @@ class Fan(Raster):
         """(left, top, right, bottom) in pixels as (x_min, y_min, x_max, y_max) in the sonar's frame."""
         left, top, right, bottom = (box.astype(float) * self.metres_per_px).tolist()
         return self.top - bottom, self.left - right, self.top - top, self.left - left
+
+    def outline(self, box: np.ndarray) -> np.ndarray:
+        """Points (x, y) around the ellipse in a box of pixels."""
+        return inscribed_ellipse(self.to_sonar(box))
 
     def to_pixels(self, boxes: np.ndarray) -> np.ndarray:
         """The inverse of `to_sonar`, for a row per box."""

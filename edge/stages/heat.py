@@ -1,12 +1,15 @@
 """The heat map: a proposer's scores, laid out like the fan image."""
 
+import cv2
 import numpy as np
 
+from edge.core.frame import Frame
 from edge.engines.model import Description
-from edge.stages.fan import FAN_SHAPE
+from edge.stages.fan import Fan, fan_image
+from edge.stages.polar import PolarImage
 
 
-def heat_map(candidates: np.ndarray, description: Description, mask: np.ndarray) -> np.ndarray:
+def heat_map(candidates: np.ndarray, description: Description, view: Fan | PolarImage) -> np.ndarray:
     """Draw the candidates' scores, with 255 for a score of 1.
 
     As in the paper, a window marks a square of its stride at its centre. A drawn box marks all of itself.
@@ -18,8 +21,12 @@ def heat_map(candidates: np.ndarray, description: Description, mask: np.ndarray)
     if description.kind == "objectness":
         centres = boxes.mean(axis=1, keepdims=True)
         boxes = centres + (boxes - centres) * (description.stride / np.array(description.window[::-1]))
-    corners, heat = boxes.round().clip(0, max(FAN_SHAPE)).astype(int).tolist(), np.zeros(FAN_SHAPE, np.uint8)
+    heat = np.zeros(view.image.shape, np.uint8)
+    corners = boxes.round().clip(0, max(heat.shape)).astype(int).tolist()
     for at in np.argsort(levels[marked]):
         (left, top), (right, bottom) = corners[at]
         heat[top:bottom, left:right] = levels[marked[at]]
-    return heat * mask
+    if isinstance(view, Fan):
+        return heat * view.table.mask
+    samples = cv2.resize(heat, view.geometry.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return fan_image(Frame(0, 0.0, samples, view.geometry)).image

@@ -15,7 +15,8 @@ from edge.engines.model import Model
 from edge.engines.roles import DENOISER
 from edge.stages.candidates import scaled_sizes
 from edge.stages.denoise import Denoiser
-from edge.stages.fan import FAN_SHAPE, fan_image
+from edge.stages.fan import fan_image
+from edge.stages.polar import polar_image
 from edge.stages.propose import Proposer
 from edge.validation.check import UNSOUND, CheckResult, ModelCheck
 from edge.validation.samples import Sample
@@ -49,9 +50,12 @@ class ProposerCheck(ModelCheck):
 
     def output(self, stage: Proposer, item: Frame) -> _Output:
         unsound, given = stage.nans.frames, self.settings.proposals
-        best = stage.select(stage.draw.from_host(item), replace(given, threshold=0.0))
+        view = stage.draw.from_host(item)
+        best = stage.select(view, replace(given, threshold=0.0))
         proposed = best[(best[:, 0] > given.threshold) | (np.arange(len(best)) < _ALWAYS)]
-        return _Output(proposed, stage.candidates().T, stage.nans.frames == unsound)
+        candidates = stage.candidates().T
+        candidates[:, 1:5] = candidates[:, 1:5].clip(0, view.image.shape[::-1] * 2)
+        return _Output(proposed, candidates, stage.nans.frames == unsound)
 
     def compare(self, outputs: list[_Output]) -> CheckResult:
         """Judge by the share of proposals, ours and FP32's, with which the other side agrees.
@@ -71,10 +75,14 @@ class ProposerCheck(ModelCheck):
 
     def network_inputs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         description = self.fp32.description
-        sizes = scaled_sizes(description, self.settings.proposals.scales or description.scales)
-        for fan in map(fan_image, self.inputs):
-            for size in sizes:
-                yield cv2.resize(fan.image, size[::-1])[None], cv2.resize(fan.table.mask, size[::-1])
+        for frame in self.inputs:
+            if description.polar_cell:
+                mask = np.ones_like(image := polar_image(frame).image)
+            else:
+                image, mask = (fan := fan_image(frame)).image, fan.table.mask
+            scales = self.settings.proposals.scales or description.scales
+            for size in scaled_sizes(description, scales, frame.samples.shape[1]):
+                yield cv2.resize(image, size[::-1])[None], cv2.resize(mask, size[::-1])
 
     @property
     def telling(self) -> bool:
@@ -83,7 +91,7 @@ class ProposerCheck(ModelCheck):
     def _shortfall(self, ours: _Output, theirs: _Output) -> np.ndarray:
         """By how much each of our proposals outscores their best box like it."""
         proposed, candidates = ours.proposed, theirs.candidates
-        alike = pairwise_iou(proposed[:, 1:5], candidates[:, 1:5].clip(0, FAN_SHAPE[::-1] * 2)) >= _SAME_BOX
+        alike = pairwise_iou(proposed[:, 1:5], candidates[:, 1:5]) >= _SAME_BOX
         unseen = proposed[:, 0, None] <= self.settings.proposals.threshold  # so its label is never shown
         alike &= unseen | (proposed[:, 5, None] == candidates[:, 5])
         return (proposed[:, 0] - (alike * candidates[:, 0]).max(axis=1)).clip(min=0)

@@ -1,15 +1,17 @@
-"""Training crops for the box proposer, varied as users' sonars vary: scale, gain, and where the fan ends."""
+"""Training crops for the box proposer, varied as users' sonars vary: scale, speckle, gain and levels."""
 
 import cv2
 import numpy as np
 
+from edge.simulator.artefacts import LEVELS_PER_DB
+from edge.stages.polar import POLAR_COLUMNS
 from export.recipes.box_scenes import LabelledScene
+from export.recipes.sketches.speckle import speckle_sheet
 
-CROP = (320, 288)
-MAX_BOXES = 8
-# The range of scales, as logarithms. Larger objects are left to the network's second look, at half size.
-_ZOOM = (-0.9, 0.6)
+MAX_BOXES = 12
 _MIN_VISIBLE = 0.4
+_GRAIN = (0.27, 0.27), (1.2, 1.1)
+_LEVELS = np.arange(256)
 
 
 class BoxCrops:
@@ -17,85 +19,66 @@ class BoxCrops:
 
     def __init__(self, scenes: list[LabelledScene], odds: np.ndarray, seed: int) -> None:
         self._scenes, self._odds = scenes, np.cumsum(odds) / odds.sum()
-        self._rng = np.random.default_rng(seed)
+        self._rng = rng = np.random.default_rng(seed)
+        self._speckles = [speckle_sheet(rng, (512, 256), _GRAIN) for _ in range(64)]
 
-    def __call__(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def __call__(self, count: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Images, their boxes padded with NaN, and whether each has a box for every object."""
-        crops = [self._crop() for _ in range(count)]
+        crops = [self._crop(rows) for _ in range(count)]
         boxes = np.full((count, MAX_BOXES, 4), np.nan, np.float32)
         for own, crop in zip(boxes, crops, strict=True):
             own[: len(crop.boxes)] = crop.boxes[:MAX_BOXES]
-        return np.stack([crop.image for crop in crops]), boxes, np.array([crop.complete for crop in crops])
+        complete = np.array([crop.origin != "real" for crop in crops])
+        return np.stack([crop.image for crop in crops]), boxes, complete
 
-    def _crop(self) -> LabelledScene:
-        crop = self._view(on_object=self._rng.random() < 0.7)
-        while self._rng.random() < 0.6:
-            crop = self._pasted(crop, self._view(on_object=True))
-        if len(crop.boxes) and self._rng.random() < 0.25:
-            self._cut(crop)
-        return LabelledScene(cv2.LUT(crop.image, self._lighting()), _visible(crop), crop.complete)
-
-    def _view(self, on_object: bool) -> LabelledScene:
+    def _crop(self, rows: int) -> LabelledScene:
         rng = self._rng
-        image, boxes, complete, resized = self._scenes[np.searchsorted(self._odds, rng.random())]
-        wide = rng.random() < (0.4 if complete else 0.55)
-        zoom = np.exp(rng.uniform(*_ZOOM) if wide else rng.normal(0, 0.2))
-        if resized != 1:  # small objects stay as they are, and large ones are mostly seen at half size
-            zoom = np.exp(rng.normal(0, 0.12)) / (2 if resized > 1 and rng.random() < 0.7 else 1)
-        turn = rng.normal(0, rng.choice([0.1, 0.5]))
-        stretch = np.exp(rng.normal(0, 0.17, 2)) * (rng.choice([-1, 1]), 1)
-        linear = zoom * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * stretch
-        centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-        anywhere = np.array(image.shape[::-1]) * (rng.uniform(0.25, 0.75), rng.uniform(0.05, 0.95))
-        focus = centres[rng.integers(len(boxes))] if on_object and len(boxes) else anywhere
-        shift = CROP[::-1] * rng.uniform(0.2, 0.8, 2) - linear @ focus
-        # Objects are rounder than their boxes, so a box turns like the ellipse inside it.
-        centres, sizes = centres @ linear.T + shift, np.sqrt(sizes**2 @ linear.T**2)
-        view = cv2.warpAffine(image, np.column_stack([linear, shift]), CROP[::-1])
-        return LabelledScene(view, np.hstack([centres - sizes / 2, centres + sizes / 2]), complete)
+        image, boxes, origin = self._view(self._scenes[np.searchsorted(self._odds, rng.random())], rows)
+        if origin == "sketch" or rng.random() < 0.3:
+            speckle = self._speckles[rng.integers(len(self._speckles))]
+            top, left = rng.integers(np.subtract(speckle.shape, image.shape))
+            decibels = rng.uniform(1.1, 3.6) * (1 if origin == "sketch" else 0.5)
+            own = speckle[top : top + rows, left : left + POLAR_COLUMNS]
+            image = cv2.addWeighted(image, 1, own, decibels * LEVELS_PER_DB, 0, dtype=cv2.CV_8U)
+        return LabelledScene(cv2.LUT(image, self._levels(image, origin)), _visible(boxes, rows), origin)
 
-    def _pasted(self, crop: LabelledScene, donor: LabelledScene) -> LabelledScene:
-        """`crop` with one of `donor`'s objects blended in, so that no object is known by its surroundings."""
-        for box in donor.boxes:
-            centre, size = (box[:2] + box[2:]) / 2, box[2:] - box[:2]
-            first, end = (centre - 0.75 * size).astype(int), (centre + 0.75 * size).astype(int)
-            patch = np.s_[first[1] : end[1], first[0] : end[0]]
-            free = ((crop.boxes[:, :2] > end) | (crop.boxes[:, 2:] < first)).any(axis=1).all()
-            if free and size.max() > 30 and first.min() >= 0 and (end <= CROP[::-1]).all():
-                ours, theirs = crop.image[patch], donor.image[patch]
-                if min(np.mean(ours > 0), np.mean(theirs > 0)) > 0.9:
-                    ramps = (np.minimum(4 - 4 * np.abs(np.linspace(-1, 1, side)), 1) for side in ours.shape)
-                    gap = theirs * self._rng.uniform(0.7, 1.2) - ours
-                    gap = (gap - np.median(gap[[0, -1]])) * np.outer(*ramps) * (ours > 0) * (theirs > 0)
-                    ours[:] = np.clip(ours + gap, ours > 0, 255)
-                    return LabelledScene(crop.image, np.vstack([crop.boxes, box]), crop.complete)
-        return crop
+    def _view(self, scene: LabelledScene, rows: int) -> LabelledScene:
+        """Zoomed and flipped. Mirror images fill the sides, and repeats the ends: shadows still fall away."""
+        rng, (height, width) = self._rng, scene.image.shape
+        size, period = np.array([POLAR_COLUMNS, rows]), np.array([2 * width, height])
+        wide = rng.random() < (0.5 if scene.origin == "real" else 0.08)
+        zoom = np.exp((rng.uniform(-0.9, 0.6) if wide else rng.normal(0.05, 0.1)) + rng.normal(0, 0.12, 2))
+        mirrored = scene.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (2 * width, 0, 2 * width, 0)
+        start = rng.random(2) * ((width, height) - size / zoom)
+        if len(scene.boxes) and rng.random() < 0.7:
+            box = scene.boxes[rng.integers(len(scene.boxes))]
+            wanted = (box[:2] + box[2:]) / 2 - size / zoom * rng.uniform(0.15, (0.85, 0.7))
+            start = wanted.clip(*np.sort([(0, 0), (width, height) - size / zoom], axis=0))
+        start[0] += width * rng.integers(2) + (rng.random() < 0.3) * rng.normal(0, 20)
+        repeats = np.tile((np.indices((3, 4)).reshape(2, -1).T - (1, 2)) * period, 2)
+        boxes = (np.vstack([scene.boxes, mirrored])[:, None] + repeats).reshape(-1, 4)
+        both = np.hstack([scene.image, scene.image[:, ::-1]])
+        placing = np.column_stack([np.diag(zoom), (0.5 - start) * zoom - 0.5])
+        image = cv2.warpAffine(both, placing, size.tolist(), borderMode=cv2.BORDER_WRAP)
+        return LabelledScene(image, (boxes - np.tile(start, 2)) * np.tile(zoom, 2), scene.origin)
 
-    def _cut(self, crop: LabelledScene) -> None:
-        """End the fan across an object. The data set's authors boxed few such objects."""
-        box, rng = crop.boxes[self._rng.integers(len(crop.boxes))], self._rng
-        angle = rng.choice([0, 0, 0.5, 1, 1, 1.5]) * np.pi + rng.uniform(-0.27, 0.27)
-        out, along = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
-        point = (box[:2] + box[2:]) / 2 + out * (box[2:] - box[:2]) * rng.uniform(-0.1, 0.6)
-        corners = point + 1000 * np.array([along, along + out, out - along, -along])
-        cv2.fillConvexPoly(crop.image, corners.astype(np.int32), 0)
-
-    def _lighting(self) -> np.ndarray:
-        """A table of grey levels. They are in decibels, so gain is an offset. Black stays black."""
-        rng, levels = self._rng, np.arange(256)
-        table = (levels - 90) * np.exp(rng.uniform(-0.55, 0.45)) + 90 + rng.uniform(-32, 45)
-        if rng.random() < 0.2:  # pictures on a linear scale, where it is a factor
-            table = levels * np.exp(rng.uniform(-0.8, 0.8))
-        return (table.clip(1, 255) * np.minimum(levels / 12, 1)).astype(np.uint8)
+    def _levels(self, image: np.ndarray, origin: str) -> np.ndarray:
+        """A table of grey levels: in decibels with some gain and contrast, or linear and stretched."""
+        rng = self._rng
+        low, middle, high = np.percentile(image[::5, ::3], (1, 50, rng.choice([97, 99, 99, 99.8])))
+        if rng.random() < (0.15 if origin == "real" else 0.4):
+            amplitudes = 10 ** ((np.append(_LEVELS, low) - high) / LEVELS_PER_DB / rng.uniform(18, 45))
+            table = 255 * (amplitudes[:-1] - amplitudes[-1]) / max(1 - amplitudes[-1], 0.1)
+        elif rng.random() < 0.2:  # with far too much gain
+            table = (_LEVELS - middle) * rng.uniform(1, 2.2) + rng.uniform(130, 225)
+        else:
+            contrast = np.exp(rng.uniform(-0.45, 0.45) + 0.25 * (origin == "sketch"))
+            table = (_LEVELS - middle) * contrast + rng.uniform(35, 120)
+        return table.clip(0, 255).astype(np.uint8)
 
 
-def _visible(crop: LabelledScene) -> np.ndarray:
-    """The boxes cut down to what the fan and the crop show of them."""
-    kept = []
-    for box in crop.boxes:
-        left, top, right, bottom = np.clip(box, 0, CROP[::-1] * 2).astype(int)
-        shown = crop.image[top:bottom, left:right]
-        if np.count_nonzero(shown) > _MIN_VISIBLE * np.prod(box[2:] - box[:2]):
-            column, row, width, height = cv2.boundingRect(shown)
-            kept.append((left + column, top + row, left + column + width, top + row + height))
-    return np.reshape(kept, (-1, 4))
+def _visible(boxes: np.ndarray, rows: int) -> np.ndarray:
+    """The boxes cut down to what the crop shows of them."""
+    cut = boxes.clip(0, (POLAR_COLUMNS, rows) * 2)
+    shown, whole = ((each[:, 2:] - each[:, :2]).prod(axis=1) for each in (cut, boxes))
+    return cut[shown > _MIN_VISIBLE * whole]

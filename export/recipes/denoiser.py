@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from edge.commands.options import positive
 from edge.engines.model import Description, Model
 from export.recipes.inputs import TrainingSet, recipe_options
-from export.recipes.noisy_pairs import Pair, real_pairs, simulated_pairs
+from export.recipes.noisy_pairs import Pair, real_pairs, simulated_pairs, sketched_pairs
 from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced, uniform
 from export.script import run_script
 
 _CROP = (112, 48)
 _REAL_CROPS, _SIMULATED_CROPS = 12, 8
 _TARGETS_A_CROP, _TARGET_LEVELS, _TARGET_WEIGHT = 3, (35, 100), 3.0
+_SKETCHES_A_DIVE = 16
 _DILATIONS = (1, 2, 4, 1)  # of each inner layer
 _STRIP = (288, 0)  # four cover the usual thousand samples, and share out evenly among threads
 _GAMMA = 1.0  # the weight of Neighbor2Neighbor's second loss
@@ -136,13 +137,16 @@ def main() -> None:
     data = TrainingSet(options)
     real = real_pairs(data.images)
     used = data.paired(samples for samples, _ in real)
+    sketches = 0 if real else _SKETCHES_A_DIVE * options.dives
+    real += sketched_pairs(sketches, options.seed)
+    added = f"simulated dives ({options.dives})" + f" and sketches ({sketches})" * bool(sketches)
     network = DenoiserNetwork(options.channels)
     train(network, PairCrops(real), PairCrops(simulated_pairs(options.dives, options.seed)), options)
     description = Description(
         kind="denoiser",
         input_scale=INPUT_SCALE,
         licence=options.licence,
-        trained_on=data.record(used, boxes=False, simulated=f"simulated dives ({options.dives})"),
+        trained_on=data.record(used, boxes=False, simulated=added),
         reach=2 * (sum(_DILATIONS) + 1),
         multiple=2,
         strip=_STRIP,

@@ -20,9 +20,14 @@ from export.labels import LabelledImage, LabelledImages
 from export.source import LICENCE_KEY, TRAINED_ON_KEY
 
 
-def recipe_options(description: str | None, steps: int) -> ArgumentParser:
+def recipe_options(description: str | None, steps: int, needs_labels: bool = False) -> ArgumentParser:
     parser = ArgumentParser(description=description)
-    parser.add_argument("labels", type=Path, help="the data set's train.json, beside its train folder")
+    parser.add_argument(
+        "labels",
+        type=Path,
+        nargs=None if needs_labels else "?",
+        help="a COCO file of real images" + " (default: train on simulated ones alone)" * (not needs_labels),
+    )
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument(
         "--licence",
@@ -38,16 +43,17 @@ def recipe_options(description: str | None, steps: int) -> ArgumentParser:
 
 
 class TrainingSet:
-    """The images of the labels file, less the scenes that are held out and those with objects `without`."""
+    """The images of the labels file, if any, less the held-out scenes and those with objects `without`."""
 
     def __init__(self, options: Namespace, without: Collection[str] = ()) -> None:
-        self._labelled = LabelledImages(options.labels)
+        labelled = LabelledImages(options.labels) if options.labels else None
+        self._name, self._info = (labelled.name, labelled.info) if labelled else ("", {})
         self.images = [
             image
-            for image in self._labelled
+            for image in labelled or ()
             if image.scene not in options.holdout and set(without).isdisjoint(image.categories)
         ]
-        if not self.images:
+        if options.labels and not self.images:
             raise UserError(f"{options.labels} has no image left to train on")
 
     def record(
@@ -55,11 +61,11 @@ class TrainingSet:
     ) -> TrainingData:
         """For the model's metadata. `boxes` says whether it learns from them."""
         return TrainingData(
-            file=self._labelled.name,
+            file=self._name,
             images=len(used),
             scenes=len({image.scene for image in used}),
             boxes=sum(len(image.boxes) for image in used) if boxes else 0,
-            info=self._labelled.info,
+            info=self._info,
             simulated=simulated,
             denoiser=denoiser.model.name if denoiser else "",
         )
@@ -67,9 +73,10 @@ class TrainingSet:
     def paired(self, frames: Iterable[np.ndarray]) -> list[LabelledImage]:
         """The images whose samples are among `frames`, which registration has found partners for."""
         known = set(map(id, frames))
-        if used := [image for image in self.images if id(image.frame.samples) in known]:
-            return used
-        raise UserError(f"no two images of one `scene` in {self._labelled.name} show the same ground")
+        used = [image for image in self.images if id(image.frame.samples) in known]
+        if self.images and not used:
+            raise UserError(f"no two images of one `scene` in {self._name} show the same ground")
+        return used
 
 
 def credited(graph: onnx.ModelProto, licence: str, data: TrainingData) -> onnx.ModelProto:

@@ -155,7 +155,8 @@ def main() -> None:
     data = TrainingSet(options)
     real, frames = real_views(data.images, denoise)
     used = data.paired(frame.samples for frame in frames)
-    kinds: list[list[ViewPair]] = [real, simulated_views(options.dives, rng, denoise)]
+    simulated = simulated_views(options.dives, rng, denoise)
+    kinds: list[list[ViewPair]] = [real or simulated, simulated]
 
     def loss() -> Tensor:
         crops = [crop_pair(kind[rng.integers(len(kind))], CELL, rng) for kind in kinds * (_BATCH // 2)]

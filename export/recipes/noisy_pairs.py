@@ -1,4 +1,4 @@
-"""Pairs of noisy looks at the same seabed, found by registration. No clean image is used."""
+"""Noisy frames, each with a target for the denoiser. A real one's is other looks, found by registration."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -12,9 +12,12 @@ from edge.stages.register import search
 from edge.stages.reproject import reproject
 from edge.stages.texture import texture
 from export.labels import LabelledImage, by_scene
+from export.recipes.sketches.scene import sketched_scene
+from export.recipes.sketches.speckle import speckle_sheet
 
 _NEIGHBOURS = 6
 _MIN_CORRELATION = 0.4
+_GRAIN = (0.3, 0.5), (0.9, 1.2)  # the least and the most, in beams and samples
 
 Pair = tuple[np.ndarray, np.ndarray]  # a frame's samples, and the mean of its registered neighbours'
 
@@ -31,6 +34,23 @@ def simulated_pairs(dives: int, seed: int) -> list[Pair]:
         speckle, sonar = kinds[number % len(kinds)]
         dive = Dive(6, sonar, speckle, seed=10_000 + 1000 * seed + number, texture=0.7 + 0.2 * (number % 5))
         pairs += _pairs([ping.frame for ping in dive])
+    return pairs
+
+
+def sketched_pairs(count: int, seed: int) -> list[Pair]:
+    """In place of real images: sketches with speckle of any grain, and the same without it."""
+    rng, pairs = np.random.default_rng(seed), []
+    for number in range(count):
+        sketch = sketched_scene(1_000_000 * seed + number, []).image
+        clean = cv2.resize(sketch, None, fx=1, fy=rng.uniform(1, 2), interpolation=cv2.INTER_CUBIC)
+        clean = (clean - np.median(clean)) * rng.uniform(0.8, 1.5) + rng.uniform(50, 120)
+        # A picture of a fan has fewer pixels than beams near its apex, so the grain changes with the range.
+        near, far = (speckle_sheet(rng, clean.shape, _GRAIN) for _ in range(2))
+        turn = np.linspace(0, np.pi / 2, len(clean))[:, None]
+        noise = near * np.cos(turn) + far * np.sin(turn)
+        noisy = (clean + noise * rng.uniform(8, 19)).clip(0, 255)
+        target = cv2.GaussianBlur(noisy - clean, (0, 0), 20) + clean  # clipping shifts the mean
+        pairs.append((noisy.astype(np.uint8), target.astype(np.float32)))
     return pairs
 
 

@@ -91,7 +91,7 @@ class WindowSampler:
 
 
 def main() -> None:
-    parser = recipe_options(__doc__, steps=7000)
+    parser = recipe_options(__doc__, steps=7000, needs_labels=True)
     add_denoiser(parser)
     options = parser.parse_args()
     torch.manual_seed(options.seed)

@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from typing import cast
 
 import onnx
 import torch
 
 from edge.engines.graph import OnnxGraph
+from export.recipes.muon import Muon
 
 INPUT_SCALE = 1 / 255
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -27,9 +27,8 @@ def optimise(
     inner = [each for each in network.parameters() if muon and each.ndim > 1 and min(each.shape[:2]) >= 16]
     rest = [each for each in network.parameters() if not any(each is other for other in inner)]
     optimisers: list[torch.optim.Optimizer] = [torch.optim.AdamW(rest, rate, weight_decay=decay)]
-    matrices = [_as_matrix(each.data) for each in inner]  # Muon takes only matrices, so it is given views
     if muon:
-        optimisers.append(torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw"))
+        optimisers.append(Muon(inner, rate, decay))
     schedules = [
         torch.optim.lr_scheduler.OneCycleLR(each, rate, steps, pct_start=0.05 if muon else 0.3)
         for each in optimisers
@@ -41,18 +40,12 @@ def optimise(
             value = loss()
         value.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        for matrix, weights in zip(matrices, inner, strict=True):
-            matrix.grad = _as_matrix(cast(torch.Tensor, weights.grad))
         for optimiser, schedule in zip(optimisers, schedules, strict=True):
             optimiser.step()
             schedule.step()
         if step % max(steps // 5, 1) == 0:
             print(f"step {step}: loss {value.item():.5f}", flush=True)
     network.eval()
-
-
-def _as_matrix(weights: torch.Tensor) -> torch.Tensor:
-    return weights.movedim(1, -1).view(len(weights), -1)
 
 
 def uniform(count: int, low: float, high: float) -> torch.Tensor:

@@ -36,13 +36,13 @@ def trial_of(delays_ms, dropped_at=(), **fields):
 def test_the_stock_stack_does_the_same_job(pings, backend, denoise):
     threads, stock, maps = cv2.getNumThreads(), StockStack(Settings()), maps_for(pings[0].frame.geometry)
     for ping in pings[:12]:
-        image, boxes = stock.propose(stock.denoise(ping.frame.samples), maps)
+        image, proposals = stock.propose(ping.frame, stock.denoise(ping.frame.samples), maps)
         assert stock.register(image, maps)
         painted = stock.paint(image, maps)
     cv2.setNumThreads(threads)
     fan = fan_image(denoise(ping.frame))
     ours = [each.box for each in ready_stage(backend, PROPOSER, Settings())(ping.frame, denoise.resident)]
-    assert np.abs(np.subtract(ours, fan.to_sonar(boxes[0, 1:]))).max(axis=1).min() < 3 * fan.metres_per_px
+    assert np.abs(np.subtract(ours, proposals[0].box)).max(axis=1).min() < 3 * fan.metres_per_px
     assert stock.pose == pytest.approx(ping.pose, abs=0.06)
     assert np.median(painted[painted > 0]) == pytest.approx(np.median(image[image > 0]), rel=0.2)
 

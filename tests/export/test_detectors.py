@@ -8,6 +8,7 @@ import pytest
 from edge.core.config import ProposalSettings
 from edge.engines.model import load_model
 from edge.stages.fan import fan_image
+from edge.stages.polar import polar_image
 from edge.stages.propose import Proposer
 from edge.util.errors import UserError
 from tests.export.networks import Function, Yolo, functional, saved, torch
@@ -73,6 +74,19 @@ def test_cells_of_any_size_or_of_one(tmp_path, backend, pings, kind):
     np.testing.assert_allclose(
         table[10 * 30 + 15], [score, 248 - 10, 168 - 20, 248 + 30, 168 + 40, 0], atol=1e-4
     )
+
+
+def test_cells_of_the_polar_image_need_not_be_square(tmp_path, backend, pings):
+    def forward(image):
+        level = functional.avg_pool2d(image, (16, 4))
+        return torch.cat([level, *(level * 0 + distance for distance in (1, 2, 3, 4))], dim=1)
+
+    source = saved(Function(forward), tmp_path / "a.onnx", (1, 1, 64, 64))
+    printed = in_process("export", source, "--kind=boxes", "--polar", "--raw", "--out", tmp_path / "b.onnx")
+    assert "16 × 4 px" in printed
+    image, table = polar_image(pings[0].frame).image, candidates(backend, tmp_path / "b.onnx", pings[0].frame)
+    score = image[160:176, 60:64].mean() / 255
+    np.testing.assert_allclose(table[10 * 32 + 15], [score, 62 - 1, 168 - 2, 62 + 3, 168 + 4, 0], atol=1e-4)
 
 
 def test_labels_reach_the_proposals_in_int8(tmp_path, recording, dive):

@@ -15,6 +15,7 @@ from edge.stages.fan import fan_image
 from export.labels import LabelledImages
 from export.recipes.box_crops import BoxCrops
 from export.recipes.box_scenes import LabelledScene
+from export.recipes.sketches.scene import sketched_scene
 from tests.helpers import ROOT, fan_picture, in_process, save, succeeds
 
 PIER = {"file": "pier.json", "info": {"description": "Pier 4", "year": "2026"}, "images": 4, "scenes": 1}
@@ -60,7 +61,7 @@ def train(name, labels, out, *options):
 def credit_of(path):
     """The licence and the training data, as the file holds them."""
     stored = json.loads({entry.key: entry.value for entry in onnx.load(path).metadata_props}["aris_edge"])
-    assert (stored["format"], stored["metres_per_px"]) == (2, None)
+    assert (stored["format"], stored["metres_per_px"]) == (3, None)
     return stored["licence"], stored["trained_on"]
 
 
@@ -88,13 +89,13 @@ def test_the_objectness_recipe_gives_a_model_that_exports(recipe, labels, tmp_pa
 
 def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_path, recording):
     train("boxes", labels, tmp_path / "own.onnx", "--seabeds", "1", "--without", "tire")
-    assert load_model(tmp_path / "own.onnx", "cells").description.scales == (1, 0.5)
+    assert load_model(tmp_path / "own.onnx", "cells").description.polar_cell == (16, 8)
     printed = in_process(
         "calibrate", tmp_path / "own.onnx", recording, "--frames=4", "--out", tmp_path / "b.onnx"
     )
     assert "not stated; trained on pier.json (images: 5, scenes: 2, boxes: 3; description:" in printed
-    more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (6)"}
-    assert credit_of(tmp_path / "b.onnx") == ("not stated", PIER | DENOISED | more)
+    more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (24)"}
+    assert credit_of(tmp_path / "b.onnx") == ("not stated", PIER | more)
     assert (
         "own.onnx"
         in succeeds("process", recording, "--out", tmp_path, "--proposer", tmp_path / "own.onnx").stdout
@@ -102,17 +103,58 @@ def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_pat
 
 
 def test_varied_crops_keep_their_boxes_on_their_objects():
-    image = np.full((608, 480), 60, np.uint8)
-    cv2.ellipse(image, (200, 300), (45, 25), 0, 0, 360, 200, -1)
-    crops = BoxCrops([LabelledScene(image, np.array([[155.0, 275, 246, 326]]), True)], np.ones(1), seed=0)
-    crops._lighting = lambda: np.arange(256, dtype=np.uint8)
+    image = np.full((384, 128), 60, np.uint8)
+    cv2.ellipse(image, (50, 200), (15, 25), 0, 0, 360, 200, -1)
+    scene = LabelledScene(image, np.array([[35.0, 175, 66, 226]]), "real")
+    crops = BoxCrops([scene], np.ones(1), seed=0)
+    crops._levels = lambda *_: np.arange(256, dtype=np.uint8)
     errors = []
-    for crop, boxes, _ in zip(*crops(60), strict=True):
-        _, _, found, _ = cv2.connectedComponentsWithStats((crop > 100).astype(np.uint8))
+    for crop, boxes, _ in zip(*crops(60, 256), strict=True):
+        _, _, found, _ = cv2.connectedComponentsWithStats((crop > 130).astype(np.uint8))
         echoes = np.hstack([found[1:, :2], found[1:, :2] + found[1:, 2:4]])
         errors += [np.abs(echoes - box).max(axis=1).min() for box in boxes if np.isfinite(box).all()]
     assert len(errors) > 40
     assert np.percentile(errors, 80) < 4
+
+
+def test_a_sketch_has_a_box_where_it_differs_from_its_surroundings():
+    contrasts = []
+    for seed in range(12):
+        image, boxes, _ = sketched_scene(seed, [np.pad(np.full((20, 20), 200, np.uint8), 8)])
+        for left, top, right, bottom in boxes.clip(0, (128, 384) * 2).astype(int):
+            inside = image[top:bottom, left:right].astype(float)
+            contrasts.append(np.percentile(inside, 97) - np.median(inside[0]))
+    assert len(contrasts) > 20
+    assert np.percentile(contrasts, 25) > 4 * 255 / 80
+
+
+def test_folding_the_box_network_changes_nothing(recipe):
+    from export.recipes.box_network import BoxNetwork
+
+    recipe.torch.manual_seed(0)
+    network, images = BoxNetwork(), recipe.torch.rand(2, 1, 64, 32)
+    network(images)  # so that its norms have statistics
+    before = network.eval()(images)
+    network.fold()
+    assert recipe.torch.allclose(network(images), before, atol=1e-4)
+
+
+def test_muon_steps_as_pytorchs_does(recipe):
+    from export.recipes.muon import Muon
+
+    torch = recipe.torch
+    torch.manual_seed(0)
+    ours, theirs = (torch.ones(16, 48) for _ in range(2))
+    optimisers = (
+        Muon([ours], 0.1, 0.05),
+        torch.optim.Muon([theirs], 0.1, 0.05, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(16, 48)
+        for optimiser in optimisers:
+            optimiser.step()
+    assert (ours - 1).abs().max() > 0.1
+    assert torch.allclose(ours, theirs, atol=0.01)
 
 
 @pytest.mark.parametrize("method", ["registered", "beams"])
@@ -131,6 +173,21 @@ def test_the_matcher_recipe_gives_a_model_that_exports(recipe, labels, tmp_path)
     done = succeeds("export", tmp_path / "a.onnx", "--kind=matcher", "--out", tmp_path / "b.onnx")
     assert "matched points" in done.stdout
     assert credit_of(tmp_path / "b.onnx") == ("MIT", PIER | DENOISED | {"simulated": "simulated dives (1)"})
+
+
+def test_a_recipe_needs_no_real_image(recipe, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "export.recipes.denoiser",
+        "--steps=4",
+        "--dives=1",
+        "--out",
+        tmp_path / "a.onnx",
+    ]
+    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
+    credit = load_model(tmp_path / "a.onnx", "denoiser").description.credit
+    assert credit == "not stated; trained on simulated dives (1) and sketches (16)"
 
 
 @pytest.mark.parametrize(

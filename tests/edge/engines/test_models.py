@@ -13,7 +13,7 @@ from edge.engines.precision import in_precision
 from edge.engines.roles import DENOISER
 from edge.pipeline import Pipeline
 from edge.stages.denoise import Denoiser
-from edge.stages.draw import FanRenderer
+from edge.stages.draw import Renderer
 from edge.util.errors import UserError
 from tests.helpers import in_process, json_lines, refusal, settings_file
 
@@ -95,10 +95,11 @@ def test_a_model_that_is_not_what_it_says_is_refused_at_the_start(tmp_path, back
 def test_frames_are_written_as_the_loop_shows_them(tmp_path, recording, pings, backend, denoise):
     frame = pings[30].frame
     denoise(frame)
-    draw = FanRenderer(backend)
+    draw = Renderer(backend)
     expected = {
         "proposer": draw(denoise.resident.denoised, frame.geometry).image.copy(),
         "raw-proposer": draw(denoise.resident.raw, frame.geometry).image.copy(),
+        "polar-proposer": Renderer(backend, polar=True)(denoise.resident.raw, frame.geometry).image,
         "denoiser": frame.samples,
     }
     for role, image in expected.items():

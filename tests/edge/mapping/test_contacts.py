@@ -33,7 +33,7 @@ def seen(frame, pose, place, score=0.9, size=0.4, label=None):
     point = pose.inverse().apply(np.array(place, float))
     slant, bearing = Ground.under(frame).looks(point)
     x, y = slant * math.cos(bearing), slant * math.sin(bearing)
-    found = proposal(score, (x - size / 2, y - size / 2, x + size / 2, y + size / 2), None, label)
+    found = proposal(score, np.add.outer((-size / 2, size / 2), (x, y)), None, label)
     geometry = frame.geometry
     return [found] * (
         geometry.range_start < found.range < geometry.range_end and abs(found.bearing) < geometry.bearings[-1]
@@ -135,7 +135,7 @@ def test_the_chip_is_the_best_whole_view_with_port_to_the_left(frame):
             replace(frame, samples=samples),
             TrackedPose(0, 0, 0, 0),
             step,
-            [proposal(score, (2.8, -0.2, 3.2, 0.2), None)],
+            [proposal(score, np.array([(2.8, -0.2), (3.2, 0.2)]), None)],
         )
     chip = cv2.imdecode(np.frombuffer(contacts.changes()[0].chip, np.uint8), -1)
     assert chip[[20, 20, 76, 76], [20, 76, 20, 76]].tolist() == [255, 90, 90, 90]

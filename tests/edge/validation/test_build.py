@@ -16,7 +16,7 @@ from edge.commands import diagnosis
 from edge.core.config import EngineSettings, ModelSettings, Settings
 from edge.engines import open_backend
 from edge.engines.model import BUNDLED
-from edge.engines.roles import DENOISER, ROLES
+from edge.engines.roles import DENOISER
 from edge.sources import Recording
 from edge.util import hardware
 from edge.util.errors import UserError
@@ -109,7 +109,7 @@ def test_the_commands_as_processes(recording, tmp_path):
         return subprocess.run(command, cwd=ROOT, env=environment, text=True, capture_output=True, check=True)
 
     printed = on_doubles("build", "--frames", 1).stdout
-    assert all(name in printed for role in ROLES for name in role.bundled)
+    assert all(f"{name}.onnx" in printed for name in ("denoiser", "boxes", "objectness.int8", "matcher"))
     done = on_doubles("process", recording, "--out", tmp_path)
     assert "building" not in done.stderr
     run = json.loads((tmp_path / "run.json").read_text())
