@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     methods = "percentile", "entropy", "minmax"
     add_option(parser, "--method", "how INT8 ranges are chosen", default="percentile", choices=methods)
     add_option(parser, "--percentile", default=99.999, type=positive(float, 100))
-    add_settings(parser, "proposals", "pictures")
+    add_settings(parser, "proposals", "pictures", "engine")
 
 
 def main(options: Namespace) -> None:

@@ -48,7 +48,8 @@ class BoxNetwork(nn.Module):
         self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
 
     def fold(self) -> None:
-        self.features = nn.Sequential(*(part for layer in self.features for part in layer.folded()))
+        layers = (each for each in self.features if isinstance(each, Layer))
+        self.features = nn.Sequential(*(part for layer in layers for part in layer.folded()))
 
     def cells(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Each cell's logit, and the distances from its centre to its box's left, top, right and bottom."""

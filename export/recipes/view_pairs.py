@@ -10,6 +10,7 @@ import numpy as np
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.simulator.dive import SONARS, Dive
+from edge.simulator.reef import on_reef
 from edge.simulator.structures import plate_dive
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import Fan
@@ -56,13 +57,14 @@ def real_views(images: list[LabelledImage], denoise: Denoiser) -> tuple[list[Vie
 
 
 def simulated_views(dives: int, rng: np.random.Generator, denoise: Denoiser) -> list[ViewPair]:
-    """Looks at one place from poses around it, by each sonar, over gravel and concrete."""
+    """Looks at one place from poses around it, by each sonar, over gravel, reef and concrete."""
     pairs = []
     for number in range(dives):
         seed = 20_000 + int(rng.integers(1_000_000))
         if number % 4:
             sonar = SONARS[rng.choice([3000, 3000, 1800, 1200])]
             dive = Dive(1, sonar, seed=seed, texture=rng.uniform(0.4, 1.3), relief=0.02, rocking_deg=2)
+            dive = on_reef(replace(dive, small_tiles=True)) if number % 4 == 1 else dive
         else:
             dive = replace(plate_dive(1, seed), texture=rng.uniform(0.7, 1.5))
         far = 0.74e-3 * (dive.sonar.delay_us + dive.sonar.period_us * dive.sonar.samples)

@@ -8,7 +8,7 @@ from export.recipes.box_scenes import LabelledScene, with_margin
 from export.recipes.sketches import ground
 from export.recipes.sketches.echoes import Echo, pasted_echo, solid_echo
 from export.recipes.sketches.solids import random_object, rock
-from export.recipes.sketches.view import SHAPE, View, power
+from export.recipes.sketches.view import SHAPE, View
 
 _BOTTOM_LEVEL = 130  # of well-lit bottom
 _PASTED_SHARE = 0.1
@@ -70,7 +70,7 @@ def _scaled(echo: Echo, background: np.ndarray, contrast_db: float) -> np.ndarra
         return 0 * smooth
     # A glint can be a thousand times the rest, and a sonar's levels would not hold it.
     typical = max(np.percentile(own, 95), own.max() / 30)
-    return np.minimum(echo.power / typical, 12) * around.mean() * power(np.float32(contrast_db))
+    return np.minimum(echo.power / typical, 12) * around.mean() * 10 ** (contrast_db / 10)
 
 
 def _ringing(view: View, echo: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -43,8 +43,8 @@ def surface(solid: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return np.vstack([radius * circle / (np.abs(circle).max(0) if solid == "box" else 1), height])
 
     points = place(along, around)
-    tangents = (place(along + step[0], around + step[1]) - points for step in ((0, 1e-4), (1e-4, 0)))
-    normals = np.cross(*tangents, axis=0) * 1e8 * (len(profile) - 1)
+    sideways, upward = place(along, around + 1e-4) - points, place(along + 1e-4, around) - points
+    normals = np.cross(sideways, upward, axis=0) * 1e8 * (len(profile) - 1)
     return points.astype("f4"), normals.astype("f4"), on_edge
 
 
