@@ -7,6 +7,7 @@ from edge.commands.options import (
     add_frame_count,
     add_option,
     add_output_file,
+    add_setting,
     add_settings,
     check_output_file,
     positive,
@@ -24,7 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     methods = "percentile", "entropy", "minmax"
     add_option(parser, "--method", "how INT8 ranges are chosen", default="percentile", choices=methods)
     add_option(parser, "--percentile", default=99.999, type=positive(float, 100))
-    add_settings(parser, "proposals", "pictures", "engine")
+    add_settings(parser, "proposals", "pictures")
+    add_setting(parser, "engine", "weights")  # for the denoiser that comes before the model
 
 
 def main(options: Namespace) -> None:

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge.commands.options import ENDPOINTS, add_key, add_option, add_settings, settings_from
+from edge.commands.options import ENDPOINTS, add_option, add_setting, add_settings, settings_from
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
 
@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("source", nargs="?", metavar="SOURCE", help=sources)
     add_option(parser, "--port", "on 127.0.0.1; 0 takes any free one", default=5680, type=int)
     parser.add_argument("--no-browser", action="store_true", help="only print the page's address")
-    add_key(parser)
+    add_setting(parser, "stream", "key")
     add_settings(parser)
 
 

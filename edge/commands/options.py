@@ -1,6 +1,6 @@
 """Command-line options that several commands share."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -79,12 +79,12 @@ def add_settings(parser: ArgumentParser, *sections: str) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="a TOML file of settings")
     for section in sections:
         group = parser.add_argument_group(section)
-        for name, details in _OVERRIDES[section].items():
-            group.add_argument(_flag(name), dest=f"{section}.{name}", default=SUPPRESS, **details)
+        for name in _OVERRIDES[section]:
+            add_setting(group, section, name)
 
 
-def add_key(parser: ArgumentParser) -> None:
-    parser.add_argument("--key", dest="stream.key", default=SUPPRESS, **_OVERRIDES["stream"]["key"])
+def add_setting(parser: _ActionsContainer, section: str, name: str) -> None:
+    parser.add_argument(_flag(name), dest=f"{section}.{name}", default=SUPPRESS, **_OVERRIDES[section][name])
 
 
 def add_endpoint(parser: ArgumentParser, flag: str, setting: str, purpose: str) -> None:

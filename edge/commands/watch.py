@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from edge.commands.options import ENDPOINTS, add_key, add_settings, settings_from
+from edge.commands.options import ENDPOINTS, add_setting, add_settings, settings_from
 from edge.util.stopping import Stop
 
 
@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print a line a frame, as in frames.jsonl")
     parser.add_argument("--once", action="store_true", help="stop when `run` stops")
-    add_key(parser)
+    add_setting(parser, "stream", "key")
     add_settings(parser)
 
 
