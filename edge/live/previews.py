@@ -1,5 +1,6 @@
 """What the sonar sees now: its outline, and pictures, which are made only while someone subscribes."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,14 +16,14 @@ from edge.messages.messages import (
     FieldOfView,
     HeatMap,
     Message,
-    Preview,
     RawPreview,
     Stamp,
 )
 from edge.pipeline import Perception, Pipeline
-from edge.stages.fan import fan_image
+from edge.stages.fan import detailed_shape, fan_image
 
 _JPEG_QUALITY = 60
+_NEAR_CHORD = math.radians(30)  # of the footprint's outline. Those of its far arc are half as wide.
 
 
 class Previews:
@@ -44,14 +45,13 @@ class Previews:
 def pictures(
     kinds: list[type[FanJpeg]], pipeline: Pipeline, perception: Perception, stamp: Stamp
 ) -> Iterator[FanJpeg]:
-    fan = fan_image(perception.denoised)
-    drawers = {
-        Preview: lambda: fan.image,
-        RawPreview: lambda: fan_image(perception.raw).image,
-        HeatMap: pipeline.propose.heat_map,
-    }
     for kind in kinds:
-        picture = jpeg(drawers[kind](), _JPEG_QUALITY, smallest=True)
+        frame = perception.raw if kind is RawPreview else perception.denoised
+        if kind is HeatMap:
+            fan = fan_image(frame).holding(pipeline.propose.heat_map())
+        else:
+            fan = fan_image(frame, detailed_shape(frame.geometry))
+        picture = jpeg(fan.image, _JPEG_QUALITY, smallest=True)
         yield kind(**stamp, metres_per_px=fan.metres_per_px, top=fan.top, jpeg=picture)
 
 
@@ -65,6 +65,8 @@ def warm_up_pictures(pipeline: Pipeline) -> None:
 def field_of_view(frame: Frame) -> FieldOfView:
     geometry = frame.geometry
     near, far, (starboard, *_, port) = geometry.range_start, geometry.range_end, geometry.bearings
-    ranges, bearings = np.array([near, far, far, far, near]), np.array([starboard, starboard, 0, port, port])
-    rim = Ground.under(frame).places(ranges, bearings).round(2).tolist()
+    chords, ground = max(round((port - starboard) / _NEAR_CHORD), 1), Ground.under(frame)
+    far_arc = ground.places(far, np.linspace(starboard, port, 2 * chords + 1))
+    near_arc = ground.places(near, np.linspace(port, starboard, chords + 1))
+    rim = np.vstack([near_arc[-1], far_arc, near_arc[:-1]]).round(2).tolist()
     return FieldOfView(round(near, 2), round(far, 2), round(starboard, 3), round(port, 3), rim)

@@ -117,8 +117,10 @@ def _look(frame: Frame, patch: Patch, waypoint: Waypoint) -> _Look:
 
 def _is_in(look: _Look, survey: SurveyFile) -> bool:
     """Whether the survey's picture shows this very frame. Times cannot tell: pictures all start from 0."""
-    painted = patch_texture(look.patch, survey.image(look.patch.number))
-    match = refine(painted, texture(look.frame), look.patch.pose.inverse() @ look.pose)
+    seen = texture(look.frame)
+    coarser = round(seen[0].metres_per_px / (2 * look.patch.grid.metres_per_px))  # over 1 for a wide fan
+    painted = patch_texture(look.patch, survey.image(look.patch.number), coarser)
+    match = refine(painted, seen, look.patch.pose.inverse() @ look.pose)
     return match.correlation > _SAME_FRAME
 
 

@@ -11,7 +11,7 @@ from edge.core.raster import Grid
 from edge.kernels.paint import develop, paint
 from edge.mapping.lighting import SEABED_LEVEL, Lighting
 from edge.mapping.patch import Patch, PatchImage
-from edge.stages.fan import FAN_SHAPE, seabed_table, thinned
+from edge.stages.fan import detailed_shape, seabed_table, thinned
 
 _MARGIN = 0.3  # how far the view may move within a patch, as a share of the far range
 _MOST_ZOOM = 1.25
@@ -22,7 +22,8 @@ class PatchBuilder:
 
     def __init__(self, number: int, segment: int, pose: Pose, first: Frame) -> None:
         scale, far, outline = _metres_per_px(first), first.geometry.range_end, footprint(first)
-        margin = min(_MARGIN * far, scale * FAN_SHAPE[0] / 2)  # a short window far off has small pixels
+        # A short window far off has small pixels.
+        margin = min(_MARGIN * far, scale * detailed_shape(first.geometry)[0] / 2)
         top, left = (outline.max(axis=0) + margin).tolist()
         shape = np.ceil((np.ptp(outline, axis=0) + 2 * margin) / scale).astype(int)
         self._grid = Grid(top, left, scale)
@@ -44,7 +45,7 @@ class PatchBuilder:
         """`travel` is since the last frame."""
         low, high = self._bounds(frame, pose)
         bounds = np.concatenate([low.clip(0), np.minimum(high, self._canvas.shape[1:])])
-        frame = thinned(frame, FAN_SHAPE[0])
+        frame = thinned(frame, detailed_shape(frame.geometry)[0])
         to_sonar = pose.inverse().matrix() @ self._grid.matrix / frame.geometry.range_step
         paint(
             self._canvas, to_sonar, seabed_table(frame).polar, *lighting(frame, travel), (*bounds.tolist(),)

@@ -17,6 +17,7 @@ DRIFT, _YAW_DRIFT, _LEAST_REACH, _LEAST_TURN = 0.012, 0.001, 0.03, math.radians(
 _YAW_STEP, _NAVIGATED_TURN = math.radians(5), math.radians(7)
 _NARROW = 0.15  # in far ranges. A wider search has room for a look-alike.
 _SHIFT_SIGMA = 0.004  # in far ranges
+_MOST_COLUMNS = 1100  # as an ARIS's patch can have. A wide fan's is shrunk to that, to bound a search's cost.
 
 
 class _Proof(NamedTuple):
@@ -50,13 +51,20 @@ class Search(NamedTuple):
 ANYWHERE = Search(Pose(), math.inf, math.pi)
 
 
-def patch_texture(patch: Patch, image: PatchImage) -> Texture:
-    padding = [(0, -side % 16) for side in image.levels.shape]
-    padded = np.pad(image.levels, padding, "edge"), np.pad(image.log_weight > 0, padding).view(np.uint8)
-    levels, seen = (cv2.resize(each, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for each in padded)
-    return pyramid(
-        Raster(*patch.grid.corner(0, 0), 2 * patch.grid.metres_per_px, levels), pyramid_masks(seen)
-    )
+def patch_texture(patch: Patch, image: PatchImage, coarser: float = 1.0) -> Texture:
+    """At half the patch's resolution, or `coarser` than that by a factor."""
+    coarser = max(coarser, image.levels.shape[1] / _MOST_COLUMNS, 1.0)
+    levels, seen = (_shrunk(each, coarser) for each in (image.levels, (image.log_weight > 0).view(np.uint8)))
+    padding = [(0, -side % 16) for side in levels.shape]
+    levels, seen = _shrunk(np.pad(levels, padding, "edge"), 2), _shrunk(np.pad(seen, padding), 2)
+    scale = 2 * coarser * patch.grid.metres_per_px
+    return pyramid(Raster(*patch.grid.corner(0, 0), scale, levels), pyramid_masks(seen))
+
+
+def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
+    if min(image.shape) < factor:  # a patch of open water is one pixel
+        return image
+    return cv2.resize(image, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
 
 
 def reach_after(travel: np.ndarray | float, far: float) -> np.ndarray:

@@ -14,6 +14,8 @@ from edge.core.raster import Raster
 from edge.kernels.scan import fill_table, polar_form, scan_convert, thin
 
 FAN_SHAPE = (608, 480)
+_NARROW_FAN, _FEW_BEAMS = math.radians(40), 128  # within both, as an ARIS is, FAN_SHAPE shows every beam
+_LARGEST_SHAPE = (1280, 2048)
 # Finer steps would only rebuild tables. Altitude's are a share of the far range.
 _ALTITUDE_STEP, _TILT_STEP, _SLOPE_STEP = 0.001, math.radians(1), math.radians(0.1)
 
@@ -105,8 +107,25 @@ def fan_image(
     return table.fan(image, frame.geometry.range_step)
 
 
+@lru_cache(maxsize=8)
+def detailed_shape(geometry: Geometry) -> tuple[int, int]:
+    """The size of a fan image that keeps the sonar's resolution, for the mosaic and for people to look at.
+
+    A wide fan gets a pixel for each sample in range, until those are far finer than its beams.
+    """
+    beams, (starboard, *_, port) = len(geometry.bearings), geometry.bearings
+    if beams <= _FEW_BEAMS and port - starboard <= _NARROW_FAN:
+        return FAN_SHAPE
+    near, far, widest = geometry.range_start, geometry.range_end, max(port, -starboard)
+    sides = np.array([far - near * math.cos(widest), 2 * far * math.sin(widest)])
+    side = max(geometry.range_step, (far - near) / max(FAN_SHAPE[0], 2 * beams))
+    side = np.clip(side, (sides / _LARGEST_SHAPE).max(), (sides / FAN_SHAPE).max())
+    rows, columns = (sides / side).round().clip(min=2).astype(int).tolist()
+    return rows, columns
+
+
 def seabed_table(frame: Frame) -> ScanTable:
-    return scan_table(frame.geometry, Ground.under(frame), FAN_SHAPE)
+    return scan_table(frame.geometry, Ground.under(frame), detailed_shape(frame.geometry))
 
 
 def thinned(frame: Frame, rows: int) -> Frame:

@@ -144,8 +144,9 @@ export class MapView {
   #aim(mosaic, footprint, width, height) {
     if (this.#drag) return;
     if (this.#mode === "follow" && footprint) {
-      this.#centre = [0, 1].map((axis) => (footprint[0][axis] + footprint[2][axis]) / 2);
-      const length = Math.hypot(footprint[2][0] - this.here.x, footprint[2][1] - this.here.y);
+      const forward = this.here.footprint.map(([x]) => x), ahead = footprint[forward.indexOf(Math.max(...forward))];
+      this.#centre = [0, 1].map((axis) => (footprint[0][axis] + ahead[axis]) / 2);
+      const length = Math.hypot(ahead[0] - this.here.x, ahead[1] - this.here.y);
       if (Math.abs(length / (this.framed ?? 1e9) - 1) > 0.2) this.#scale = Math.min(width, height) / (1.9 * (this.framed = length));
     } else if ((this.#mode === "fit" || (this.#mode === "follow" && !this.framed)) && mosaic) {
       const places = [...mosaic.places.values()], side = TILE * mosaic.metresPerPx;
