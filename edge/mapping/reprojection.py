@@ -13,6 +13,7 @@ from edge.mapping.lighting import SEABED_LEVEL
 from edge.mapping.patch import Patch, PatchImage
 
 _RANGES, _BEARINGS = 24, 5  # of the spots of seabed that a motion is fitted to
+_STRIDE = 4  # pixels of a patch, between which its smooth warp is interpolated
 _STEEPEST = math.radians(60)  # steeper ranges show little texture, and move far with the altitude
 
 
@@ -46,17 +47,23 @@ def reprojected_patch(
     seen = np.argwhere(image.log_weight)[:, ::-1]
     if not len(seen):
         return patch.grid, image
-    rim = patch.grid.places(cv2.convexHull(seen.astype(np.int32))[:, 0])
-    sample = np.vstack([rim, patch.grid.places(seen[::97])])
-    reach = moved.apply(reprojected_places(seen_from.inverse().apply(sample), old, new))
+    contours, _ = cv2.findContours(image.log_weight, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    sample = patch.grid.places(np.vstack([cv2.convexHull(np.vstack(contours)).reshape(-1, 2), seen[::97]]))
+    ranges, bearings = old.looks(seen_from.inverse().apply(sample))
+    # A wide fan's patch reaches abeam, where a beam never meets the seabed and its nearest place is far off.
+    reach = moved.apply(new.places(ranges, bearings).clip(-ranges[:, None], ranges[:, None]))
     top, left = (reach.max(axis=0) + side).tolist()
     grid = Grid(top, left, side)
     rows, columns = np.ceil(np.ptp(reach, axis=0) / side).astype(int) + 2
-    places = moved.inverse().apply(grid.places(np.dstack(np.meshgrid(np.arange(columns), np.arange(rows)))))
+    coarse = (np.arange(-1, count // _STRIDE + 2) * _STRIDE + (_STRIDE - 1) / 2 for count in (columns, rows))
+    places = moved.inverse().apply(grid.places(np.dstack(np.meshgrid(*coarse))))
     back = np.linalg.inv(patch.grid.matrix) @ seen_from.matrix()
     pixels = reprojected_places(places, new, old) @ back[:2, :2].T + back[:2, 2]
-    pixels[places[..., 0] < new.nadir] = -1  # what lies behind has the ranges of what lies ahead
-    across, down = pixels[..., 0].astype(np.float32), pixels[..., 1].astype(np.float32)
+    across, down, ahead = (
+        cv2.resize(each.astype(np.float32), None, fx=_STRIDE, fy=_STRIDE)[_STRIDE:, _STRIDE:][:rows, :columns]
+        for each in (pixels[..., 0], pixels[..., 1], places[..., 0])
+    )
+    across[ahead < new.nadir] = -1  # what lies behind has the ranges of what lies ahead
     levels = cv2.remap(image.levels, across, down, cv2.INTER_LINEAR, borderValue=SEABED_LEVEL)
     return grid, PatchImage(levels, cv2.remap(image.log_weight, across, down, cv2.INTER_NEAREST))
 
