@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 _MIN_EDGE_POINTS = 24
+_NARROW = math.radians(60)
 _CONTRAST = 6  # grey levels between fan and surround: above a video codec's ringing
 
 
@@ -39,6 +40,8 @@ def find_fan(picture: np.ndarray) -> FanOutline:
     port, starboard = math.atan(port_slope), math.atan(-starboard_slope)
     if min(port, starboard) < math.radians(2) or abs(port - starboard) > math.radians(2):
         raise ValueError("its sides do not form an upright fan with the sonar at the bottom")
+    if hull[0].sum() > 0.9 * widths.max() and not _is_cropped_fan(picture[~hull], port + starboard):
+        raise ValueError("it shows no far arc")
     apex_row = (starboard_column - port_column) / (port_slope - starboard_slope)
     apex_column = port_column + port_slope * apex_row
     # The hull bridges the near arc with a chord, so that radius is read at the chord's ends.
@@ -46,6 +49,14 @@ def find_fan(picture: np.ndarray) -> FanOutline:
     columns = np.flatnonzero(hull.any(axis=0))
     far = np.hypot(apex_row - hull[:, columns].argmax(axis=0), columns - apex_column)
     return FanOutline(apex_column, apex_row, near, float(np.percentile(far, 75)), port + starboard)
+
+
+def _is_cropped_fan(surround: np.ndarray, field_of_view: float) -> bool:
+    """The lit ground in a polar picture can taper as a fan does, up to the picture's edge.
+
+    A crop can take a narrow fan's shallow arc too, but that has a plain surround.
+    """
+    return field_of_view < _NARROW and bool(np.mean(np.abs(surround - np.median(surround)) > 1) < 0.25)
 
 
 def _fan_hull(picture: np.ndarray) -> np.ndarray:
