@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame
-from edge.simulator.dive import SONARS, Dive, Ping, Sonar
+from edge.simulator.dive import SONARS, WIDE_SONAR, Dive, Ping, Sonar
 from edge.simulator.survey import survey_dive
 from edge.sonar.acoustics import PERIOD_US
 from edge.sources import open_source
@@ -21,6 +21,8 @@ from edge.util.terminal import with_progress
 _MOST_SIMULATED, _MOST_EVENTFUL = 300, 150  # frames
 _MOST_BYTES = 500 << 20
 _SONAR_OF_BEAMS = {
+    512: WIDE_SONAR._replace(wide_beams=512),
+    256: WIDE_SONAR,
     128: SONARS[3000],
     96: SONARS[1800],
     64: SONARS[3000]._replace(ping_mode=6),

@@ -45,7 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     latency.add_argument(
         "--rate", type=positive(float, 200), metavar="HZ", help="(default: the recording's, or 15)"
     )
-    latency.add_argument("--beams", type=int, choices=(48, 64, 96, 128), help="to simulate (default: 128)")
+    latency.add_argument(
+        "--beams", type=int, choices=(48, 64, 96, 128, 256, 512), help="to simulate (default: 128)"
+    )
     latency.add_argument(
         "--samples", type=positive(int, 4096), metavar="N", help="to simulate (default: about 1000)"
     )

@@ -64,7 +64,7 @@ def score_proposer(
             proposals = propose(denoise(image.frame), denoise.resident)
             boxes = corners(np.array([each.box_px for each in proposals]))
             scores = np.array([each.score for each in proposals])
-            objects, names = _objects(image, grown_to), np.array(image.categories, str)
+            objects, names = labelled_objects(image, grown_to), np.array(image.categories, str)
             counted = objects[~np.isin(names, list(ignored))]
             ours.add(boxes, scores, counted)
             random.add(*_random_windows(image.frame, rng, eager), counted)
@@ -88,7 +88,7 @@ def score_proposer(
     )
 
 
-def _objects(image: LabelledImage, grown_to: float) -> np.ndarray:
+def labelled_objects(image: LabelledImage, grown_to: float) -> np.ndarray:
     """The labels' corners, cut to the picture as proposals are. Nothing outside it can be found."""
     assert image.frame.pixels
     return corners(image.boxes, grown_to).clip(0, image.frame.pixels.size * 2)
