@@ -17,7 +17,9 @@ DRIFT, _YAW_DRIFT, _LEAST_REACH, _LEAST_TURN = 0.012, 0.001, 0.03, math.radians(
 _YAW_STEP, _NAVIGATED_TURN = math.radians(5), math.radians(7)
 _NARROW = 0.15  # in far ranges. A wider search has room for a look-alike.
 _SHIFT_SIGMA = 0.004  # in far ranges
-_MOST_COLUMNS = 1100  # as an ARIS's patch can have. A wide fan's is shrunk to that, to bound a search's cost.
+# In far ranges: the widths of a patch from an ARIS's widest to a 120° fan's, and the least side of a pixel.
+# Beams are wider in a wide fan, and finer pixels would hold little but streaks of speckle.
+_WIDTHS, _LEAST_PIXELS = (1.1, 1.7), (0.0, 1 / 265)
 
 
 class _Proof(NamedTuple):
@@ -52,8 +54,9 @@ ANYWHERE = Search(Pose(), math.inf, math.pi)
 
 
 def patch_texture(patch: Patch, image: PatchImage, coarser: float = 1.0) -> Texture:
-    """At half the patch's resolution, or `coarser` than that by a factor."""
-    coarser = max(coarser, image.levels.shape[1] / _MOST_COLUMNS, 1.0)
+    """At half the patch's resolution, or `coarser` than that by a factor. A wide fan's is coarser anyway."""
+    side = patch.grid.metres_per_px / patch.far
+    coarser = max(coarser, float(np.interp(image.levels.shape[1] * side, _WIDTHS, _LEAST_PIXELS)) / side, 1.0)
     levels, seen = (_shrunk(each, coarser) for each in (image.levels, (image.log_weight > 0).view(np.uint8)))
     padding = [(0, -side % 16) for side in levels.shape]
     levels, seen = _shrunk(np.pad(levels, padding, "edge"), 2), _shrunk(np.pad(seen, padding), 2)
