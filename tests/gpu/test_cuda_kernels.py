@@ -33,7 +33,7 @@ def test_in_the_simulator(simulator, seed, shape):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("shape", [(33, 48), (946, 128), (2000, 48), (8192, 128)])
+@pytest.mark.parametrize("shape", [(33, 48), (946, 128), (2000, 48), (8192, 512)])
 def test_on_the_gpu(real_gpu, shape):
     assert wrong_kernels(3, shape) == []
 
