@@ -3,7 +3,7 @@
 Its rows run from near to far, and its columns from starboard to port, as the frame's do.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import cv2
@@ -93,3 +93,14 @@ def polar_image(frame: Frame) -> PolarImage:
     image = np.empty(table.shape, np.uint8)
     scan_convert(frame.samples, *table.pixels[:2], table.fan_spans, image)
     return PolarImage(image, frame.geometry)
+
+
+def with_resolution(frame: Frame, beams: int, sample_share: float = 1) -> Frame:
+    """The same view as a sonar with another number of beams or samples would give it."""
+    old = frame.geometry
+    rows = round(old.sample_count * sample_share)
+    step = old.range_step * old.sample_count / rows
+    edges = _beam_edges(old.bearings)
+    bearings = np.interp((np.arange(beams) + 0.5) / beams, np.linspace(0, 1, len(edges)), edges)
+    geometry = Geometry(old.range_start + (step - old.range_step) / 2, step, rows, tuple(bearings.tolist()))
+    return replace(frame, samples=cv2.resize(frame.samples, (beams, rows)), geometry=geometry)

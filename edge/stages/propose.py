@@ -45,7 +45,9 @@ class Proposer:
         polar = bool(model.description.polar_cell)
         self.draw = Renderer(backend, polar)
         self._engines: dict[tuple[int, ...], Engine] = {}
-        self.engines = [self._engine(image_shape(model.description))]  # which serves every ARIS
+        # A GPU must build and check its engines before any frame comes. A CPU loads one in a moment.
+        beam_counts = polar_widths(MAX_BEAMS)[::-1] if polar and backend.builds else [POLAR_COLUMNS]
+        self.engines = [self._engine(image_shape(model.description, beams)) for beams in beam_counts]
         # A wide polar image has more cells, in step with the columns at all its widths.
         growth = sum(polar_widths(MAX_BEAMS)) // POLAR_COLUMNS if polar else 1
         self._candidates = backend.buffer(growth * math.prod(self.engines[0].output_shape), np.float32)

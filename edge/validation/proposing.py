@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from edge.core.boxes import pairwise_iou
 from edge.core.config import Settings
-from edge.core.frame import Frame
+from edge.core.frame import MAX_BEAMS, Frame
 from edge.engines import Backend
 from edge.engines.model import Model
 from edge.engines.roles import DENOISER
 from edge.stages.candidates import scaled_sizes
 from edge.stages.denoise import Denoiser
 from edge.stages.fan import fan_image
-from edge.stages.polar import polar_image
+from edge.stages.polar import polar_image, polar_widths, with_resolution
 from edge.stages.propose import Proposer
 from edge.validation.check import UNSOUND, CheckResult, ModelCheck
 from edge.validation.samples import Sample
@@ -40,10 +40,13 @@ class ProposerCheck(ModelCheck):
         return Proposer(backend, model, settings.proposals)
 
     def prepare(self, samples: list[Sample]) -> list[Frame]:
+        frames = [sample.frame for sample in samples]
+        if self.fp32.description.polar_cell:  # so that the engines for wide sonars are judged too
+            frames += [with_resolution(frames[0], beams) for beams in polar_widths(MAX_BEAMS)[:-1]]
         if self.fp32.description.sees_raw:
-            return [sample.frame for sample in samples]
+            return frames
         denoise = Denoiser(self.cpu, DENOISER.reference(self.settings))
-        return [denoise(sample.frame) for sample in samples]
+        return list(map(denoise, frames))
 
     def step(self, stage: Proposer, item: Frame) -> np.ndarray:
         return stage.select(stage.draw.from_host(item), self.settings.proposals)

@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from edge.core.frame import Frame, Geometry
 from edge.simulator.artefacts import Levels
 from edge.simulator.footprints import echo_outline
 from edge.simulator.variety import varied_dive
-from edge.stages.polar import polar_image, polar_widths
+from edge.stages.polar import polar_image, polar_widths, with_resolution
 from export.labels import LabelledImage
 
 Origin = Literal["real", "simulated", "sketch"]
@@ -54,17 +53,6 @@ def _at_each_width(image: np.ndarray, boxes: list[np.ndarray], origin: Origin) -
     for columns in polar_widths(image.shape[1]):
         narrowed = np.reshape(boxes, (-1, 4)) * np.tile([columns / image.shape[1], 1], 2)
         yield LabelledScene(cv2.resize(image, (columns, len(image))), narrowed, origin)
-
-
-def with_resolution(frame: Frame, beams: int, sample_share: float) -> Frame:
-    """The same view with fewer beams or samples."""
-    old = frame.geometry
-    rows = round(old.sample_count * sample_share)
-    step = old.range_step * old.sample_count / rows
-    bearings = cv2.resize(np.array([old.bearings]), (beams, 1), interpolation=cv2.INTER_AREA)[0].tolist()
-    start = old.range_start + (step - old.range_step) / 2
-    samples = cv2.resize(frame.samples, (beams, rows), interpolation=cv2.INTER_LINEAR)
-    return replace(frame, samples=samples, geometry=Geometry(start, step, rows, tuple(bearings)))
 
 
 def with_margin(boxes: np.ndarray) -> np.ndarray:

@@ -28,9 +28,8 @@ from export.source import SourceModel
 
 # Short crops hold more objects for their cost. Whole images teach the far-seeing layers.
 _CROP_ROWS, _ROWS_A_BATCH = (192, 256, 384), 3072
-_SKETCHES_A_SEABED = 24
+_SKETCHES_A_SEABED, _DISTANT_SHARE = 32, 0.25
 _REAL_SHARE, _SIMULATED_SHARE = 0.3, 0.25  # the rest are sketches
-_RATE, _FINE_TUNING_RATE = 4e-3, 1.5e-3
 
 
 def read_echoes(folders: list[Path]) -> list[np.ndarray]:
@@ -43,7 +42,8 @@ def training_crops(images: list[LabelledImage], echoes: list[np.ndarray], option
     real = [(image.scene, scene) for image in images for scene in real_scenes(image, rng)]
     seeds = range(first, first + options.seabeds)
     simulated = [scene for seed in seeds for scene in simulated_scenes(seed, options.without)]
-    sketches = [sketched_scene(first + seed, echoes) for seed in range(_SKETCHES_A_SEABED * options.seabeds)]
+    count = _SKETCHES_A_SEABED * options.seabeds
+    sketches = [sketched_scene(first + at, echoes, at >= count * (1 - _DISTANT_SHARE)) for at in range(count)]
     # Long scenes are many near copies, so they are drawn less than their length would have it.
     lengths = Counter(scene for scene, _ in real)
     weights = np.array([(lengths[scene] + 30) ** -0.7 for scene, _ in real])
@@ -72,6 +72,7 @@ def add_options(parser: ArgumentParser) -> None:
         "--echoes", type=Path, nargs="*", default=[], metavar="FOLDER", help="of cropped objects, to paste in"
     )
     parser.add_argument("--start", type=Path, metavar="FILE", help="the .pt file that an earlier run left")
+    parser.add_argument("--rate", type=positive(float, 1), default=4e-3, help="the highest learning rate")
 
 
 def main() -> None:
@@ -93,7 +94,7 @@ def main() -> None:
         images, labels, complete = (torch.from_numpy(each).to(DEVICE) for each in batch)
         return box_loss(network, images[:, None] * INPUT_SCALE, labels, complete)
 
-    optimise(network, loss, options, rate=_FINE_TUNING_RATE if options.start else _RATE, muon=True)
+    optimise(network, loss, options, rate=options.rate, muon=True)
     torch.save(network.state_dict(), options.out.with_suffix(".pt"))
     added = f"simulated seabeds ({options.seabeds}) and sketches ({_SKETCHES_A_SEABED * options.seabeds})"
     added += f", with real echoes ({len(echoes)})" * bool(echoes)

@@ -94,7 +94,7 @@ def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_pat
         "calibrate", tmp_path / "own.onnx", recording, "--frames=4", "--out", tmp_path / "b.onnx"
     )
     assert "not stated; trained on pier.json (images: 5, scenes: 2, boxes: 3; description:" in printed
-    more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (24)"}
+    more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (32)"}
     assert credit_of(tmp_path / "b.onnx") == ("not stated", PIER | more)
     assert (
         "own.onnx"

@@ -7,7 +7,7 @@ from edge.simulator.artefacts import LEVELS_PER_DB
 from export.recipes.box_scenes import LabelledScene, with_margin
 from export.recipes.sketches import ground
 from export.recipes.sketches.echoes import Echo, pasted_echo, solid_echo
-from export.recipes.sketches.solids import random_object, rock
+from export.recipes.sketches.solids import random_object, rock, upright_object
 from export.recipes.sketches.view import SHAPE, View
 
 _BOTTOM_LEVEL = 130  # of well-lit bottom
@@ -15,10 +15,13 @@ _PASTED_SHARE = 0.1
 _CLEAR_DB = 4.0  # a shadow of less contrast does not show an object by itself
 
 
-def sketched_scene(seed: int, real_echoes: list[np.ndarray]) -> LabelledScene:
-    """One sketch, without speckle. `real_echoes` are cropped pictures of objects, to paste in."""
-    view = View(rng := np.random.default_rng(seed))
-    natural = rng.random() < (0.4 if view.half_sine < 0.3 else 0.8)
+def sketched_scene(seed: int, real_echoes: list[np.ndarray], distant: bool = False) -> LabelledScene:
+    """One sketch, without speckle. `real_echoes` are cropped pictures of objects, to paste in.
+
+    In a `distant` one the objects are small and dim, on a natural bottom.
+    """
+    view = View(rng := np.random.default_rng(seed), distant)
+    natural = rng.random() < (0.4 if view.half_sine < 0.3 else 0.8) or distant
     lit, water = ground.insonification(view), ground.water(view)
     bottom = lit * ground.bottom(view, natural) * (rng.random() > 0.05)
     for _ in range(rng.choice([0, 0, 0, 0, 1] if natural else [0, 1, 2])):
@@ -33,8 +36,9 @@ def sketched_scene(seed: int, real_echoes: list[np.ndarray]) -> LabelledScene:
         if not (found.power.max() > 0 and _apart(with_margin(found.box[None])[0], boxes)):
             continue
         shadow = found.shadow * (1 - view.spread(0.01, 0.4))
-        faint = rng.random() < (0.45 if natural else 0.25) and _shadow_db(shadow, bottom, water) > _CLEAR_DB
-        contrast = rng.uniform(-2, 5) if faint else rng.triangular(7 if natural else 5, 10, 23)
+        faint_share = 0.9 if distant else 0.45 if natural else 0.25
+        faint = rng.random() < faint_share and _shadow_db(shadow, bottom, water) > _CLEAR_DB
+        contrast = rng.uniform(-2, 5) + 3 * distant if faint else rng.triangular(7 if natural else 5, 10, 23)
         echoes += _ringing(view, _scaled(found, bottom + water, contrast), found.box)
         bottom = bottom * (1 - shadow)
         boxes = np.vstack([boxes, with_margin(found.box[None])])
@@ -51,6 +55,9 @@ def _place(view: View) -> tuple[float, float]:
 
 def _object(view: View, real_echoes: list[np.ndarray]) -> Echo:
     rng, place = view.rng, _place(view)
+    if view.distant:
+        lift = rng.choice([0, 0, rng.uniform(-0.2, 0.4)])
+        return solid_echo(view, upright_object(rng), *place, view.spread(5, 32), lift)
     size = view.spread(12, 52) if rng.random() < 0.62 else view.spread(3, 85)
     if real_echoes and rng.random() < _PASTED_SHARE:
         return pasted_echo(view, real_echoes[rng.integers(len(real_echoes))], *place, min(max(size, 6), 50))

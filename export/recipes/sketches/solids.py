@@ -53,6 +53,12 @@ def random_object(rng: np.random.Generator) -> list[Part]:
     return makers[rng.choice(len(makers), p=[0.25, 0.2, 0.13, 0.11, 0.08, 0.07, 0.03, 0.13])](rng)
 
 
+def upright_object(rng: np.random.Generator) -> list[Part]:
+    """One that is solid and stands well up, and so can be told by its shadow."""
+    solid = rng.choice(["drum", "ball", "ball", "tub", "cone", "box"])
+    return [Part(solid, _turn(rng, 0.1) * (0.5, *rng.uniform((0.35, 0.25), (0.5, 0.65))), np.zeros(3))]
+
+
 def rock(rng: np.random.Generator) -> list[Part]:
     return [
         Part("ball", _turn(rng, 0.3) * rng.uniform(0.12, 0.36, 3), rng.normal(0, (0.17, 0.17, 0.02)))

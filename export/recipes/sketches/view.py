@@ -13,12 +13,16 @@ _NOISE_SIDE = 256
 
 
 class View:
-    """A random sonar over level ground: narrow, wide, or half of a wide one at twice the resolution."""
+    """A random sonar over level ground: narrow, wide, or half of a wide one at twice the resolution.
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng, degrees = rng, rng.choice([30, 60, 130], p=[0.58, 0.2, 0.22])
+    A `distant` view is mostly wide, and from low down, so that its shadows are long.
+    """
+
+    def __init__(self, rng: np.random.Generator, distant: bool) -> None:
+        self.rng, self.distant = rng, distant
+        degrees = rng.choice([30, 60, 130], p=[0.15, 0.65, 0.2] if distant else [0.58, 0.2, 0.22])
         self.near = rng.uniform(0.08, 0.45) if degrees == 30 else self.spread(0.005, 0.2)
-        self.altitude = rng.uniform(0.08, 0.42)
+        self.altitude = rng.uniform(0.08, 0.42) * (0.65 if distant else 1)
         self.half_sine = math.sin(math.radians(degrees / 2))
         self.row_step = (1 - self.near) / POLAR_ROWS
         self.ranges = (self.near + self.row_step * (np.arange(POLAR_ROWS, dtype="f4") + 0.5))[:, None]
