@@ -28,9 +28,9 @@ class Processed(NamedTuple):
     alarms: frozenset[str]  # the faults that the summary names, such as "heading froze"
 
 
-def process_alone(recording: Path, out: Path) -> Processed:
+def process_alone(recording: Path, out: Path, config: Path | None = None) -> Processed:
     """With no navigation."""
-    return _process([recording], out)
+    return _process([recording, "--config", config] if config else [recording], out)
 
 
 def process_with_log(
