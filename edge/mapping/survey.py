@@ -111,6 +111,7 @@ class Survey:
 
     def end_track(self) -> None:
         """No more frames will come. Tiles and contacts may change a last time."""
+        self.associator.end_track()
         self._finish_patch()
         self._conclude()
         self._match_dive()

@@ -1,5 +1,6 @@
 """Data association: deciding which visits were to the same object, and so are one contact."""
 
+import cmath
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -13,17 +14,20 @@ import numpy as np
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.core.results import Contact, ContactInView, Proposal, TrackedPose, contact_uncertainty
-from edge.mapping.contacts.sightings import sightings_in
-from edge.mapping.contacts.visit import Corrected, Moment, Visit, in_map
+from edge.mapping.contacts.evidence import WATCH, RecentViews
+from edge.mapping.contacts.sightings import PART_SIZE, Sighting, sightings_in
+from edge.mapping.contacts.visit import Corrected, Moment, TrailPoint, Visit, in_map
 from edge.mapping.patch import VIEW_MIDDLE
 
 MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
+_SPARSE_SIGHTINGS, _SPARSE_SECONDS = 3, 1.8  # so few are enough over so long, as at a frame a second
 # Gravel hovers about the threshold, so a visit's mean score must lie this far from there towards 1.
 _CLEARLY = 0.2
 _PATIENCE = 15  # frames without a sighting that end a visit
 GATE = 0.55  # how far apart two looks at an object may lie, as a share of its size
 # The gate widens by this share of the travel between them, up to so many sizes.
 _DRIFT, _MOST_DRIFT = 0.012, 3.0
+_STEP_ERROR = 0.1  # the same share within a visit, where a wrong altitude counts too
 _RECENT_VISITS = 8  # of a contact, with which a new one is compared
 
 
@@ -55,27 +59,38 @@ class ContactAssociator:
         self._squares: dict[tuple[int, ...], list[_Entry]] = defaultdict(list)
         self._square_sides: dict[int, float] = {}
         self._open: list[Visit] = []
+        self._views = RecentViews()
         self._latest: Moment | None = None
+        self._view_radius = 1 / 3  # from the middle of the view to its corners, in far ranges
         self._changed: set[int] = set()
 
     def add(self, frame: Frame, tracked: TrackedPose, step: int, proposals: list[Proposal]) -> None:
         """Take in a frame's proposals. `step` is the frame's place in the track."""
         now = self._moment(frame, tracked, step)
         self._square_sides.setdefault(tracked.segment, frame.geometry.range_end / 2)
-        lately = (each for each in self._open if now.number - each.last.number <= _PATIENCE)
-        self._open = [each for each in lately if each.segment == tracked.segment]
-        unseen, least_score = list(self._open), self.threshold + _CLEARLY * (1 - self.threshold)
+        self._view_radius = abs(cmath.rect(1, frame.geometry.bearings[-1]) - VIEW_MIDDLE)
+        if not self._views.continues(tracked):
+            self.end_track()
+        self._end_visits([visit for visit in self._open if self._has_ended(visit, now)])
+        self._views.add(frame, now)
+        unseen = list(self._open)
         for sighting in sightings_in(frame, proposals):
             place = in_map(tracked, sighting.place)
             visit = min(unseen, key=lambda each: math.dist(each.recent, place), default=None)
-            if visit and math.dist(visit.recent, place) <= GATE * max(visit.size, sighting.size):
+            if visit and math.dist(visit.recent, place) <= _reach(visit, sighting, now):
                 unseen.remove(visit)
             else:
                 self._open.append(visit := Visit(now, sighting.place))
-            visit.add(frame, now, sighting, with_chip=visit.sightings >= MIN_SIGHTINGS - 1)
-            sure = visit.sightings >= MIN_SIGHTINGS and visit.scores >= least_score * visit.sightings
-            if sure or visit in self._entry_of:
+            visit.add(frame, now, sighting, with_chip=visit.sightings >= _SPARSE_SIGHTINGS - 1)
+            if visit in self._entry_of:
                 self._associate(visit)
+            else:
+                visit.trail.append(TrailPoint(now.number, complex(*sighting.place[:2]), sighting.weight))
+                self._judge(visit, has_ended=False)
+
+    def end_track(self) -> None:
+        """No more frames will come, so judge the visits that are still being watched."""
+        self._end_visits(self._open)
 
     def recall(self, contact: Contact, tracked: TrackedPose, step: int, far: float) -> None:
         """Take up a stored contact, so that seeing it again makes no new one."""
@@ -90,6 +105,7 @@ class ContactAssociator:
         has_changed: Callable[[int], bool] = lambda step: True,
     ) -> None:
         """Follow the poses that have changed, from that step on. Contacts that then meet become one."""
+        self._views.move(corrected)
         moved = [visit for visit in self._since(first_step) if visit.was_seen_from(has_changed)]
         for visit in moved:
             visit.move(corrected)
@@ -109,7 +125,9 @@ class ContactAssociator:
         """The contacts that a sonar there may see, where it last saw each."""
         if tracked.segment not in self._square_sides:
             return ()
-        nearby = self._about(tracked.segment, in_map(tracked, Pose(VIEW_MIDDLE * far)), far / 3)
+        nearby = self._about(
+            tracked.segment, in_map(tracked, Pose(VIEW_MIDDLE * far)), self._view_radius * far
+        )
         visits = {entry.number: entry.visits[-1] for entry in nearby}
         visits |= {self._entry_of[visit].number: visit for visit in self._open if visit in self._entry_of}
         return tuple(
@@ -146,30 +164,81 @@ class ContactAssociator:
         self._latest = Moment(number, frame.time, tracked, step, travel, frame.aiding.dive)
         return self._latest
 
+    def _has_ended(self, visit: Visit, now: Moment) -> bool:
+        """One that may yet make a contact lasts while its place is in view, so that all its misses count."""
+        if now.number - visit.last.number <= _PATIENCE:
+            return False
+        return visit in self._entry_of or not (self._is_clear(visit) and self._views.still_shows(visit))
+
+    def _end_visits(self, ended: list[Visit]) -> None:
+        self._open = [visit for visit in self._open if visit not in ended]
+        for visit in ended:
+            if visit not in self._entry_of:
+                self._judge(visit, has_ended=True)
+
+    def _is_clear(self, visit: Visit) -> bool:
+        """Whether it has enough sightings, and good enough scores."""
+        least_score = self.threshold + _CLEARLY * (1 - self.threshold)
+        enough = _SPARSE_SIGHTINGS if visit.seconds >= _SPARSE_SECONDS else MIN_SIGHTINGS
+        return visit.sightings >= enough and visit.scores >= least_score * visit.sightings
+
+    def _judge(self, visit: Visit, *, has_ended: bool) -> None:
+        """Let a visit join a contact, or make one. A contact is never taken back, so a new one must wait."""
+        if not self._is_clear(visit):
+            return
+        is_due, known = has_ended or visit.seconds >= WATCH, self._best_fit(visit)
+        if not (is_due or known):
+            return
+        if not self._views.lies_still(visit):
+            if is_due and not has_ended:  # a fish may have led it to an object, so start afresh
+                self._open.remove(visit)
+            return
+        if known:
+            self._join(visit, known)
+        elif self._views.is_usually_proposed(visit, has_ended=has_ended):
+            self._enter(_Entry(next(self._numbers), [visit]))
+        else:
+            return
+        visit.trail.clear()
+        self._associate(visit)
+
+    def _best_fit(self, visit: Visit, below: float = math.inf) -> _Entry | None:
+        """The contact that it may be a visit to, among those whose numbers are below that."""
+        nearby = self._about(visit.segment, visit.place, (GATE + _MOST_DRIFT) * visit.size)
+        gaps = {each: _gap(visit, each) for each in nearby if each.number < below}
+        return min((each for each in gaps if gaps[each] <= 1), key=lambda each: gaps[each], default=None)
+
     def _associate(self, visit: Visit) -> None:
-        """Give the visit a contact. Its place improves as it goes on, so a new one may yet join an old."""
-        own = self._entry_of.get(visit)
-        if own is None or visit is own.visits[0]:
-            nearby = self._about(visit.segment, visit.place, (GATE + _MOST_DRIFT) * visit.size)
-            older = (each for each in nearby if own is None or each.number < own.number)
-            gaps = {each: _gap(visit, each) for each in older}
-            if fitting := [each for each in gaps if gaps[each] <= 1]:
-                self._join(visit, min(fitting, key=lambda each: gaps[each]))
-            elif own is None:
-                self._enter(_Entry(next(self._numbers), [visit]))
+        """File a visit's contact anew. Its place improves as it goes on, so a new one may yet join an old."""
+        own = self._entry_of[visit]
+        if visit is own.visits[0] and (older := self._best_fit(visit, below=own.number)):
+            self._join(visit, older)
+        self._absorb_parts(visit)
         self._file(self._entry_of[visit])
+
+    def _absorb_parts(self, whole: Visit) -> None:
+        """Parts that were seen before their whole may each have become a contact."""
+        for entry in self._about(whole.segment, whole.place, GATE * whole.size):
+            own = self._entry_of[whole]
+            if entry is not own and all(_is_part(each, whole) for each in entry.visits):
+                self._merge(*sorted((own, entry), key=lambda each: each.number))
 
     def _join(self, visit: Visit, entry: _Entry) -> None:
         for rival in _rivals(visit, entry):  # it was the nearest then, but is another object
             entry.visits.remove(rival)
             self._enter(_Entry(next(self._numbers), [rival]))
-        joining = [visit]
         if own := self._entry_of.get(visit):
-            joining = self._entries.pop(own.number).visits
-            entry.absorbed += [own.number, *own.absorbed]
-            self._unfile(own)
-        entry.visits += joining
-        self._entry_of.update(dict.fromkeys(joining, entry))
+            self._merge(entry, own)
+        else:
+            entry.visits.append(visit)
+            self._entry_of[visit] = entry
+
+    def _merge(self, older: _Entry, newer: _Entry) -> None:
+        del self._entries[newer.number]
+        self._unfile(newer)
+        older.absorbed += [newer.number, *newer.absorbed]
+        older.visits += newer.visits
+        self._entry_of.update(dict.fromkeys(newer.visits, older))
 
     def _enter(self, entry: _Entry) -> None:
         """Take in a new contact, of one visit."""
@@ -198,6 +267,16 @@ class ContactAssociator:
         return [entry for square in squares for entry in self._squares.get(square, ())]
 
 
+def _reach(visit: Visit, sighting: Sighting, now: Moment) -> float:
+    """How far from where it was last seen a visit's object may be sighted."""
+    gate = GATE * max(visit.size, sighting.size)
+    return gate + min(_STEP_ERROR * (now.travel - visit.last.travel), gate / 2)
+
+
+def _is_part(part: Visit, whole: Visit) -> bool:
+    return part.size < PART_SIZE * whole.size and math.dist(part.place, whole.place) < GATE * whole.size
+
+
 def _apart(ours: Visit, theirs: Visit) -> float:
     """Their distance, as a share of the most that two visits to one object may have."""
     size = max(ours.size, theirs.size)
@@ -212,9 +291,11 @@ def _apart(ours: Visit, theirs: Visit) -> float:
 
 
 def _rivals(visit: Visit, entry: _Entry) -> list[Visit]:
-    """The contact's visits that were in view along with this one, and somewhere else."""
+    """The contact's visits that were in view along with this one, and on another object."""
     recent = entry.visits[-_RECENT_VISITS:]
-    return [other for other in recent if other.overlaps(visit) and _apart(visit, other) > 1]
+    elsewhere = [other for other in recent if other.overlaps(visit) and _apart(visit, other) > 1]
+    wholes = [each for each in entry.visits if _is_part(visit, each)] if elsewhere else []
+    return [other for other in elsewhere if not any(_is_part(other, whole) for whole in wholes)]
 
 
 def _gap(visit: Visit, entry: _Entry) -> float:

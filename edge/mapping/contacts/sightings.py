@@ -14,6 +14,8 @@ from edge.stages.fan import thinned
 
 _CHIP_SPAN = 1.8  # times the box's longer side, which leaves room for the shadow
 _SAME_OBJECT = 0.5  # the share of the smaller of two boxes that lies in the other
+PART_SIZE = 0.6  # of its whole's, at most
+_NEARLY_AS_GOOD = 0.9  # of a part's score. A box that scores less may be around several objects.
 _CUT_WEIGHT = 0.03
 
 
@@ -28,11 +30,12 @@ class Sighting(NamedTuple):
 
 
 def sightings_in(frame: Frame, proposals: list[Proposal]) -> list[Sighting]:
-    """One for each object: a box on part of a better one, or around it, is left out."""
+    """One for each object: a part gives way to its whole, and else a box to a better one that it meets."""
     geometry, ground, found = frame.geometry, Ground.under(frame), []
     below = (
         frame.aiding.depth + ground.altitude if frame.aiding.depth is not None and ground.altitude else None
     )
+    proposals = [each for each in proposals if not any(_is_part(each, other) for other in proposals)]
     for rank, proposal in enumerate(proposals):
         if any(_shared(proposal, better) > _SAME_OBJECT for better in proposals[:rank]):
             continue
@@ -40,7 +43,9 @@ def sightings_in(frame: Frame, proposals: list[Proposal]) -> list[Sighting]:
         place = Pose(*ground.places(proposal.range, proposal.bearing).tolist())
         along = min(proposal.range - geometry.range_start, geometry.range_end - proposal.range)
         across = min(proposal.bearing - geometry.bearings[0], geometry.bearings[-1] - proposal.bearing)
-        whole = along > 0.55 * length and across * proposal.range > 0.55 * width
+        cos, sin = math.cos(proposal.bearing), math.sin(proposal.bearing)
+        deep, wide = math.hypot(length * cos, width * sin), math.hypot(length * sin, width * cos)
+        whole = along > 0.55 * deep and across * proposal.range > 0.55 * wide
         weight = max(proposal.score, 0.01) ** 2 * (1 if whole else _CUT_WEIGHT)
         depth = below and below - place.x * math.tan(frame.slope)
         found.append(Sighting(proposal, place, max(length, width), weight, depth))
@@ -61,6 +66,11 @@ def chip(frame: Frame, sighting: Sighting) -> np.ndarray:
 
 def _sides(proposal: Proposal) -> tuple[float, float]:
     return proposal.box[2] - proposal.box[0], proposal.box[3] - proposal.box[1]
+
+
+def _is_part(part: Proposal, whole: Proposal) -> bool:
+    is_smaller = max(_sides(part)) < PART_SIZE * max(_sides(whole))
+    return is_smaller and whole.score >= _NEARLY_AS_GOOD * part.score and _shared(part, whole) > _SAME_OBJECT
 
 
 def _shared(ours: Proposal, theirs: Proposal) -> float:

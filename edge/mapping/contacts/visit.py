@@ -1,6 +1,6 @@
 """A visit: the sightings of one object while it stays in view."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from edge.core.results import Contact, TrackedPose
 from edge.core.tiles import decoded
 from edge.mapping.contacts.sightings import Sighting, chip
 
+REMEMBERED_FRAMES = 300  # by which a visit is judged
 _ANCHOR_FRAMES = 30  # over which poses are taken to drift too little to matter
 _BETTER_CHIP = 1.02
 
@@ -28,6 +29,14 @@ class Moment(NamedTuple):
     step: int  # its place in the track
     travel: float  # how far the view has moved over the seabed so far
     dive: int = 1
+
+
+class TrailPoint(NamedTuple):
+    """Where one frame saw the object."""
+
+    number: int
+    place: complex  # x + iy in the sonar's frame
+    weight: float
 
 
 @dataclass
@@ -46,6 +55,7 @@ class Visit:
         self.first = self.last = moment
         self.segment = moment.tracked.segment
         self.recent = in_map(moment.tracked, place)  # where to look for it next, even if it swims
+        self.trail: deque[TrailPoint] = deque(maxlen=REMEMBERED_FRAMES)  # until it has a contact
         self.sightings = 0
         self.weight = self.scores = self.chip_weight = 0.0
         self.depths = np.zeros(2)  # their weighted sum, and their weight
@@ -80,6 +90,10 @@ class Visit:
     @property
     def size(self) -> float:
         return self._sizes / self.weight
+
+    @property
+    def seconds(self) -> float:
+        return self.last.time - self.first.time
 
     @property
     def uncertainty(self) -> float | None:

@@ -44,6 +44,7 @@ def test_a_survey_carries_on_after_a_power_cut(start, pings, tmp_path):
             return run
 
         run = fly(pings[:20])
+        until(client, lambda _: 1 in client.map.contacts)  # the last frames make it, and the map may lag
         first = client.map.contacts[1]
         run.kill()
         run.communicate()

@@ -3,7 +3,7 @@
 import csv
 import math
 from dataclasses import replace
-from itertools import count
+from itertools import accumulate, count
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from edge.core.pose import Pose
 from edge.core.results import TrackedPose
 from edge.mapping.contacts.association import ContactAssociator
 from edge.outputs.contacts_file import write_contacts
+from edge.simulator.dive import WIDE_SONAR, Dive
 from edge.stages.propose import proposal
 
 # Out along y = 0, and back along y = 1, with objects between the lines in view from both.
@@ -40,10 +41,11 @@ def seen(frame, pose, place, score=0.9, size=0.4, label=None):
     )
 
 
-def fly(frame, poses, proposals, estimate=lambda step, pose: TrackedPose(*pose, 0), contacts=None):
+def fly(frame, poses, proposals, estimate=lambda step, pose: TrackedPose(*pose, 0), contacts=None, rate=10):
     contacts = ContactAssociator(0.5, count(1)) if contacts is None else contacts
     for step, pose in enumerate(poses):
-        contacts.add(replace(frame, time=step / 10), estimate(step, pose), step, proposals(step, pose))
+        contacts.add(replace(frame, time=step / rate), estimate(step, pose), step, proposals(step, pose))
+    contacts.end_track()
     return contacts
 
 
@@ -98,12 +100,83 @@ def test_neighbours_stay_apart_and_a_wrong_link_is_undone(frame):
     assert first.sightings > 1.5 * second.sightings
 
 
-def test_what_hovers_about_the_threshold_is_no_contact_and_a_fish_is_one(frame):
+def test_what_hovers_about_the_threshold_is_no_contact_and_nor_is_a_fish(frame):
     def proposals(step, pose):
         return seen(frame, pose, (2 + step * 0.05, 0)) + seen(frame, pose, (4, 0.8), score=0.55)
 
-    (fish,) = fly(frame, [Pose()] * 40, proposals).changes()
-    assert fish.sightings == 40
+    assert fly(frame, [Pose()] * 40, proposals).changes() == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_fish_is_no_contact_and_the_object_that_it_passes_is_one(frame, seed):
+    rng = np.random.default_rng(seed)
+    heading, meets = rng.uniform(-np.pi, np.pi), rng.integers(40, 90)
+    stroke = rng.uniform(0.25, 0.8) / 15 * np.array([np.cos(heading), np.sin(heading)])
+
+    def proposals(step, pose):
+        fish = rng.normal((5, 0.2) + (step - meets) * stroke, 0.015)
+        return seen(frame, pose, rng.normal((5, 0), 0.015)) + seen(frame, pose, fish, 0.8, 0.3)
+
+    (contact,) = fly(frame, [Pose(step * 0.03) for step in range(130)], proposals, rate=15).changes()
+    assert (contact.x, contact.y) == pytest.approx((5, 0), abs=0.1)
+
+
+@pytest.mark.parametrize("step_pose", [Pose(0.005), Pose(0.05), Pose(yaw=0.004), Pose(0, 0.01)])
+def test_a_box_that_moves_with_the_sonar_is_no_contact(frame, step_pose):
+    rng, poses = np.random.default_rng(1), list(accumulate([step_pose] * 100, Pose.__matmul__))
+    assert fly(frame, poses, lambda *_: seen(frame, Pose(), rng.normal((3, 0.2), 0.003))).changes() == []
+
+
+@pytest.mark.parametrize("first", [0, 15, 40, 70, 90])
+def test_what_is_proposed_in_few_of_the_frames_that_show_it_is_no_contact(frame, first):
+    """It is in view for about 110 frames."""
+    poses = [Pose(step * 0.03) for step in range(130)]
+
+    def contacts(steps):
+        return fly(frame, poses, lambda step, pose: seen(frame, pose, (4.8, 0)) * (step in steps)).changes()
+
+    assert contacts(range(first, first + 10)) == []
+    assert contacts(range(first, 130, 9)) == []
+    assert len(contacts(range(first // 2, 130))) == 1
+
+
+def test_a_contact_comes_after_a_second_or_so_while_the_object_is_still_in_view(frame):
+    contacts, counts = ContactAssociator(0.5, count(1)), []
+    for step in range(14):
+        contacts.add(
+            replace(frame, time=step / 10), TrackedPose(0, 0, 0, 0), step, seen(frame, Pose(), (3, 0))
+        )
+        counts.append(len(contacts.changes()))
+    assert counts == [0] * 12 + [1, 1]
+
+
+@pytest.mark.parametrize("passes", ["ends whole", "whole ends", "ends whole ends", "both"])
+def test_the_ends_of_an_object_and_its_whole_are_one_contact(frame, passes):
+    kinds = passes.split()
+
+    def proposals(step, pose):
+        ends = seen(frame, pose, (3.6, 0), 0.95, 0.25) + seen(frame, pose, (4.4, 0), 0.95, 0.25)
+        whole = seen(frame, pose, (4, 0), 0.9, 1.1)
+        return {"ends": ends, "whole": whole, "both": ends * len(whole) + whole}[kinds[step // len(OUT)]]
+
+    (contact,) = fly(frame, OUT * len(kinds), proposals).changes()
+    assert (contact.id, contact.x) == pytest.approx((1, 4), abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_fan_at_a_frame_a_second_gives_one_contact_for_each_object(seed):
+    """Each is sighted three or four times, where the vertical beam lights it."""
+    ((frame, _, _),) = Dive(1, WIDE_SONAR, targets=(), small_tiles=True)
+    rng = np.random.default_rng(seed)
+    places = np.column_stack([np.arange(7, 25, 1.5), rng.uniform(-2.5, 2.5, 12)])
+
+    def proposals(step, pose):
+        lit = (place for place in places if 1.4 < place[0] - pose.x < 5.2)
+        glint = seen(frame, pose, (pose.x + rng.uniform(2, 6), rng.choice([-1, 1]) * rng.uniform(3.2, 5.5)))
+        return [each for place in lit for each in seen(frame, pose, rng.normal(place, 0.04))] + glint
+
+    contacts = fly(frame, [Pose(1.1 * step) for step in range(24)], proposals, rate=1).changes()
+    np.testing.assert_allclose(sorted((each.x, each.y) for each in contacts), places, atol=0.1)
 
 
 def test_contacts_move_and_merge_when_poses_are_corrected(frame):
@@ -137,6 +210,7 @@ def test_the_chip_is_the_best_whole_view_with_port_to_the_left(frame):
             step,
             [proposal(score, np.array([(2.8, -0.2), (3.2, 0.2)]), None)],
         )
+    contacts.end_track()
     chip = cv2.imdecode(np.frombuffer(contacts.changes()[0].chip, np.uint8), -1)
     assert chip[[20, 20, 76, 76], [20, 76, 20, 76]].tolist() == [255, 90, 90, 90]
 

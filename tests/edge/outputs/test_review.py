@@ -81,6 +81,7 @@ def test_when_segments_join_confirmed_outranks_rejected_and_every_label_is_kept(
         for frame in frames:
             perception = pipeline.perceive(frame)
             survey.add(perception.tracked, perception.result.proposals)
+    survey.associator.end_track()  # ten frames are less than a new contact is watched for
     survey.store_changes()
     twins = [each for each in survey.file.contacts() if abs(each.x - 3.2) < 0.25]
     older, newer = sorted({each.id: each.segment for each in twins}.items())
