@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from bench.harness.stages import open_stages, parse_with_settings
+from bench.harness.stages import denoised, open_stages, parse_with_settings, raw_tracker
 from bench.peers.registrars import Registrar, registrars
 from edge.core.frame import Frame
 from edge.core.pose import Pose
@@ -23,7 +23,6 @@ from edge.simulator.seabed import Target
 from edge.simulator.structures import plate_dive
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher, matcher_view
-from edge.stages.track import Tracker
 from edge.util.terminal import show_table
 from edge.validation.matching import pose_error_px
 from export.script import run_script
@@ -46,9 +45,9 @@ def length_errors(denoise: Denoiser, matcher: Matcher, seed: int) -> np.ndarray:
     """Of each distance between four bolts, as found in the mosaic, as a share of the truth."""
     bolts = tuple(Target("crate", Pose(*place), 0.05, 0.05, 0.005) for place in _BOLTS)
     with tempfile.TemporaryDirectory() as folder:
-        survey, track = Survey(Path(folder) / NAME, 0.5), Tracker(matcher)
+        survey, track = Survey(Path(folder) / NAME, 0.5), raw_tracker(denoise, matcher)
         for ping in plate_dive(_LENGTH, seed, bolts):
-            survey.add(track(denoise(ping.frame)), [])
+            survey.add(denoised(track(ping.frame), denoise), [])
         survey.close()
         with closing(SurveyFile(Path(folder) / NAME)) as file:
             mosaic = overview(file, file.segments()[0])

@@ -14,14 +14,13 @@ from evo.core import metrics
 from evo.core.trajectory import PosePath3D
 
 from bench.harness.clip import rough_survey
-from bench.harness.stages import open_stages, parse_with_settings
+from bench.harness.stages import denoised, open_stages, parse_with_settings, raw_tracker
 from bench.peers.registrars import FOURIER, ORB
 from edge.core.pose import Pose
 from edge.engines.roles import DENOISER, MATCHER
 from edge.mapping.survey import Survey
 from edge.mapping.survey_file import NAME, SurveyFile
 from edge.simulator.seabed import GROUNDS
-from edge.stages.track import Tracker
 from edge.util.terminal import show_table, with_progress
 from export.script import run_script
 
@@ -72,12 +71,13 @@ def main() -> None:
     truth = dive.track()
     tracked, kept = [], []
     with open_stages(settings, DENOISER, MATCHER) as (denoise, matcher), TemporaryDirectory() as folder:
-        survey, track = Survey(Path(folder) / NAME, 0.5), Tracker(matcher)
+        survey, track = Survey(Path(folder) / NAME, 0.5), raw_tracker(denoise, matcher)
         for ping in with_progress(dive, len(truth), "flying"):
-            placed = track(frame := denoise(ping.frame))
+            placed = denoised(track(ping.frame), denoise)
             survey.add(placed, [])
             tracked += [tracked.pose for _, tracked in placed if tracked.segment == 0]
-            kept += [frame] * (frame.index % _PEER_GAPS[0] == 0)
+            if ping.frame.index % _PEER_GAPS[0] == 0:
+                kept.append(denoise(ping.frame))
         survey.close()
         with closing(SurveyFile(Path(folder) / NAME)) as file:
             mapped, loops = [each.pose for each in file.track(0)], file.loop_count()

@@ -1,10 +1,11 @@
 """The per-frame pipeline that `run` and `process` share. It does no I/O."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,11 +22,14 @@ from edge.navigation.odometry import Odometry
 from edge.sources import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher
+from edge.stages.pairing import DenoisedSamples
 from edge.stages.propose import Proposer
 from edge.stages.track import Tracker
-from edge.util.parallel import ordered_map
+from edge.util.parallel import once, ordered_map
 from edge.util.timing import Timings
 from edge.validation.choice import ready_stage
+
+_Outcome = TypeVar("_Outcome")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class _Proposed(NamedTuple):
     denoised: Frame
     proposals: list[Proposal]
     heat_map: np.ndarray | None
+
+    def denoised_samples(self) -> np.ndarray:
+        return self.denoised.samples
 
 
 class Pipeline:
@@ -105,58 +112,71 @@ class Pipeline:
         for proposed in ordered_map(
             [partial(self._proposed, stages, heat_maps) for stages in self._stages], frames
         ):
-            yield self._perception(proposed, self._tracked(proposed.denoised), correction())
+            tracked = self._tracked(proposed.raw, proposed.denoised_samples)
+            yield self._perception(proposed, tracked, correction())
             self.estimate_ground()
 
     def estimate_ground(self) -> None:
         """Finish with the latest frame, once it is published. Otherwise the next one waits for this."""
-        self._track.estimate_ground()
+        if self._denoised:
+            self._track.estimate_ground(self._denoised[0])
 
     def break_track(self, first_stretch: int = 0) -> None:
         self._track.break_off(first_stretch)
 
     def _proposed_and_tracked(self, frame: Frame, heat_map: bool) -> tuple[_Proposed, TrackedFrames]:
-        """Proposing and tracking, side by side. A GPU works through its queue while this thread tracks."""
-        stages = self._stages[0]
-        frame, denoised = self._denoised(stages, frame)
-        tracking = self.backend.start(lambda: self._tracked(denoised))
-        finish = self._queue_proposals(stages, frame, denoised, heat_map)
+        """Tracks beside denoising and proposing. A GPU works through its queue while this thread tracks."""
+        stages, frame = self._stages[0], mounted(frame, self.settings.mounting)
+        # The tracker wants the denoised frame only for the matcher, and may be the first to ask for it.
+        denoising = once(lambda: self._queued("denoise", stages.denoise.queue, frame))
+        tracking = self.backend.start(lambda: self._tracked(frame, lambda: denoising()().samples))
+        finish = self._queue_proposals(stages, frame, denoising(), heat_map)
         tracked = tracking.result()
         return finish(), tracked
 
     def _proposed(self, stages: _Stages, heat_map: bool, frame: Frame) -> _Proposed:
-        return self._queue_proposals(stages, *self._denoised(stages, frame), heat_map)()
-
-    def _denoised(self, stages: _Stages, frame: Frame) -> tuple[Frame, Frame]:
-        """The frame as an upright sonar would give it, raw and denoised."""
         frame = mounted(frame, self.settings.mounting)
-        with self.timings("denoise"):
-            return frame, stages.denoise(frame)
+        denoised = self._queued("denoise", stages.denoise.queue, frame)
+        return self._queue_proposals(stages, frame, denoised, heat_map)()
 
     def _queue_proposals(
-        self, stages: _Stages, frame: Frame, denoised: Frame, heat_map: bool
+        self, stages: _Stages, frame: Frame, denoised: Callable[[], Frame], heat_map: bool
     ) -> Callable[[], _Proposed]:
-        """Their timing is that of the queuing and of the wait, without whatever is done in between."""
+        proposals = self._queued("propose", stages.propose.queue, frame, stages.denoise.resident)
+        return lambda: _Proposed(
+            frame, denoised(), proposals(), stages.propose.heat_map() if heat_map else None
+        )
+
+    def _queued(
+        self, stage: str, queue: Callable[..., Callable[[], _Outcome]], *inputs: object
+    ) -> Callable[[], _Outcome]:
+        """Queue a stage's work. Its timing is the queuing and the wait, without what is done in between."""
         start = time.perf_counter()
-        collect = stages.propose.queue(frame, stages.denoise.resident)
+        collect = queue(*inputs)
         queuing = time.perf_counter() - start
 
-        def finish() -> _Proposed:
+        def finish() -> _Outcome:
             start = time.perf_counter()
-            proposals = collect()
-            self.timings.seconds["propose"].append(queuing + time.perf_counter() - start)
-            return _Proposed(frame, denoised, proposals, stages.propose.heat_map() if heat_map else None)
+            outcome = collect()
+            self.timings.seconds[stage].append(queuing + time.perf_counter() - start)
+            return outcome
 
-        return finish
+        return once(finish)
 
-    def _tracked(self, denoised: Frame) -> TrackedFrames:
+    def _tracked(self, frame: Frame, denoised: DenoisedSamples) -> TrackedFrames:
         with self.timings("register"):
-            return self._track(denoised)
+            return self._track(frame, denoised)
 
     def _perception(
         self, proposed: _Proposed, tracked: TrackedFrames, correction: MapCorrection
     ) -> Perception:
         frame, denoised, proposals, heat_map = proposed
+        self._denoised.appendleft(denoised.samples)
+        # The tracker gives raw frames, the latest last, and the map paints denoised ones.
+        tracked = [
+            (replace(own, samples=self._denoised[len(tracked) - 1 - at]), pose)
+            for at, (own, pose) in enumerate(tracked)
+        ]
         self.frames, self.proposals = self.frames + 1, self.proposals + len(proposals)
         pose = None
         if tracked:
@@ -178,6 +198,7 @@ class Pipeline:
     def _reset(self) -> None:
         self.navigator = Navigator(self.settings)
         self._track = Odometry(Tracker(self._match), self.navigator)
+        self._denoised: deque[np.ndarray] = deque(maxlen=2)  # the latest frame's samples first
         self.timings = Timings("denoise", "propose", "register")
         self.frames = self.proposals = 0
         self.denoise.nans.frames = self.propose.nans.frames = 0
@@ -187,7 +208,7 @@ class Pipeline:
         self._reset()
         for frame in (frames := warmup_frames()):
             self.perceive(frame)
-        # The tracker calls on the matcher only when it is unsure, which depends on the denoiser.
+        # The tracker calls on the matcher only when it is unsure.
         self._match(*frames[:2])
         # Each beam count has its own denoising engine, and CUDA loads an engine's code at its first run.
         for beams in BEAM_COUNTS:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import cv2
+import numpy as np
 
 from edge.core.frame import Frame
 from edge.core.ground import Ground, GroundHistory
@@ -11,6 +12,7 @@ from edge.core.results import TrackedFrames, TrackedPose
 from edge.navigation.navigator import Navigator
 from edge.navigation.weak_matches import Fallback, WeakMatchCheck
 from edge.stages.ground_estimator import GroundEstimator
+from edge.stages.pairing import DenoisedSamples
 from edge.stages.track import Tracker
 
 _BRIEF_LOSS = 0.5  # seconds, after which a track that is regained no longer undoes the dead reckoning
@@ -31,15 +33,16 @@ class Odometry:
         self._scene = navigator.dive, "seabed"
         self._time = self._reckoned = 0.0
         self._was_tracked = False
-        self._unobserved: TrackedFrames | None = None  # until the ground estimator has had them
+        self._unobserved: tuple[Frame, TrackedPose] | None = None  # until the ground estimator has had it
         self.break_off(0)
 
-    def __call__(self, frame: Frame) -> TrackedFrames:
+    def __call__(self, frame: Frame, denoised: DenoisedSamples | None = None) -> TrackedFrames:
         """The frames that now have a pose, as the `Tracker` gives them, with their aiding."""
         frame = self._prepared(frame)
         seconds, self._time = frame.time - self._time, frame.time
         before, was_tracked = self._pose, self._was_tracked
-        self._unobserved = tracked = self._tracker(frame, self.navigator.motion)
+        tracked = self._tracker(frame, self.navigator.motion, denoised)
+        self._unobserved = tracked[-1] if tracked else None
         self._was_tracked = bool(tracked)
         motion = self.navigator.motion if self.navigator.can_carry else None
         carried = before @ motion if before and motion else None
@@ -55,10 +58,12 @@ class Odometry:
         self.navigator.follow(frame, step, is_clear=self._confidence > _CLEAR)
         return [(self._marked(frame, pose), pose) for frame, pose in posed]
 
-    def estimate_ground(self) -> None:
-        """Learn the altitude and tilt from the latest frame. Its results need not wait for this."""
-        tracked, self._unobserved = self._unobserved, None
-        if tracked is not None and self._scene[1] == "seabed" and self._ground.observe(tracked):
+    def estimate_ground(self, denoised: np.ndarray) -> None:
+        """Learn the altitude and tilt from the latest frame's samples. Its results need not wait for this."""
+        latest, self._unobserved = self._unobserved, None
+        if not latest or self._scene[1] != "seabed":
+            return
+        if self._ground.observe([(replace(latest[0], samples=denoised), latest[1])]):
             self._tracker.reground(self._ground.grounded)
             self._history = self._ground.history
 

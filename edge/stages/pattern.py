@@ -72,7 +72,8 @@ class PatternCheck:
                 self.patterned = True
                 return other
         # A pattern also lends the ground between passing fish a correlation, on which a track could set off.
-        suspect = unmoved >= _MADE * match.correlation or at_rest
+        sets_off = at_rest and (unmoved >= _VISIBLE or not current.may_leap)
+        suspect = unmoved >= _MADE * match.correlation or sets_off
         return match if not suspect or self._passes(pair, match) else None
 
     def _passes(self, pair: _Pair, match: Match) -> bool:

@@ -16,6 +16,7 @@ _SETTLED_PX = 0.02
 _FAN_YAWS = np.radians(np.arange(-20, 21, 4)).tolist()  # further turns leave two fans no overlap
 _CANVAS = 1.6  # times the layers' size, which leaves room for shifts of over half of it
 _CANDIDATES = 3
+APART = 0.06  # the displacement beyond which two alignments are rivals, and not the same one
 _FEWEST_GROUND_PX, _SPECKLE = 1000, 0.1
 
 
@@ -47,9 +48,30 @@ def search(
     reach: float = 0.0,
 ) -> Match:
     """The best alignment near one of `yaws`: at any shift, or else within `reach` of `guess`."""
-    peaks = _correlation_peaks(reference[-1], current[-1], list(yaws), guess, reach)
-    matches = [refine(reference[1:], current[1:], peak) for peak in peaks]
-    return _align(reference[0], current[0], max(matches, key=lambda match: match.evidence).motion)
+    best = max(candidates(reference, current, yaws, guess, reach), key=lambda match: match.evidence)
+    return refine(reference[:1], current[:1], best.motion)
+
+
+def candidates(
+    reference: Texture, current: Texture, yaws: Iterable[float], guess: Pose | None = None, reach: float = 0.0
+) -> list[Match]:
+    """The few best alignments that `search` chooses from. They are of all layers but the finest."""
+    peaks: list[Pose] = []
+    for peak in _correlation_peaks(reference[-1], current[-1], list(yaws), guess, reach):
+        if all(displacement(peak, other, current[0].top) > APART for other in peaks):
+            peaks.append(peak)
+        if len(peaks) == _CANDIDATES:
+            break
+    return [refine(reference[1:], current[1:], peak) for peak in peaks]
+
+
+def displacement(one: Pose, other: Pose, far: float) -> float:
+    """How far two motions put the seabed apart, as a share of the far range.
+
+    It is measured where the seabed is seen, since sway and yaw trade against each other at the sonar.
+    """
+    x, y, yaw = one.inverse() @ other
+    return math.hypot(x, y + yaw * far * 0.6, yaw * far * 0.3) / far
 
 
 def match_at(reference: Texture, current: Texture, motion: Pose) -> Match:
@@ -91,7 +113,7 @@ def _align(reference: Layer, current: Layer, motion: Pose, iterations: int = 12)
 def _correlation_peaks(
     reference: Layer, current: Layer, yaws: list[float], guess: Pose | None, reach: float
 ) -> list[Pose]:
-    """The few best of the shifts that cross-correlation gives at each trial yaw."""
+    """The shift that cross-correlation gives at each trial yaw, the best first."""
     scale = reference.metres_per_px
     height, width = np.multiply(current.image.shape, min(current.metres_per_px / scale, 2))
     cos, sin = np.abs(np.cos(yaws)), np.abs(np.sin(yaws))
@@ -113,4 +135,4 @@ def _correlation_peaks(
         product = cv2.mulSpectrums(spectrum, cv2.dft(current.drawn(masked, centred, canvas)), 0, conjB=True)
         _, peak, _, (column, row) = cv2.minMaxLoc(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT), allowed)
         peaks.append((peak, Pose(float(shifts[0][row]), float(shifts[1][column])) @ centred))
-    return [pose for _, pose in sorted(peaks, reverse=True)[:_CANDIDATES]]
+    return [pose for _, pose in sorted(peaks, reverse=True)]

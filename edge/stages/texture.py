@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from edge.core.frame import Frame
+from edge.core.frame import Frame, Geometry
 from edge.core.ground import Ground
 from edge.core.pose import Pose
 from edge.core.raster import Raster
@@ -18,13 +18,19 @@ from edge.stages.fan import FAN_SHAPE, ScanTable, fan_image, thinned
 _SHAPE = (FAN_SHAPE[0] // 2, FAN_SHAPE[1] // 2)
 # A shorter window, in metres, has too few samples for those pixels, which would then hold only speckle.
 _SHORT_WINDOW, _SHORT_SHAPE = 0.6, (_SHAPE[0] // 2, _SHAPE[1] // 2)
+_WIDE_FAN, _WIDE_SHAPE = math.radians(60), (160, 288)
+_STRETCHES = 8  # across the beams
+_LIT_SHARE = 0.3  # of the way from the darkest rows to the brightest
+_FINEST_BEAMS = 256  # more lie so close together that they are blurred as if there were this many
 _STEEP = math.radians(37)  # from where the tops of objects move markedly faster than the seabed
 _LEVELS = 3
 _LEVEL = 112  # the grey of plain seabed
 _PATTERN_RANK = 5  # more would leave too little of a faint seabed
 _COARSE_POLAR = (32, 76)  # beams and rows, few enough for speckle to average out
 _STANDS_OUT = 2.5
-_BARE = 0.09  # speckle alone leaves the coarsest layer a mean square of 0.02 to 0.08
+# Speckle alone leaves the coarsest layer a mean square under the first. If it is correlated, it leaves more,
+# but under this share of the finest layer's.
+_BARE, _SPECKLE_SHARE = 0.09, 0.31
 _QUIET_LEVELS = 3.0  # contrast under this many grey levels is not amplified to match the rest
 _LOUD_LEVELS = 10.0  # contrast over this is played down: highlights and shadows shift with the viewpoint
 
@@ -50,8 +56,12 @@ class Layer(Raster):
         return self.mask & (cv2.resize(self.energy, self.mask.shape[::-1]) < _STANDS_OUT * usual)
 
     @cached_property
+    def pixels(self) -> int:
+        return max(cv2.countNonZero(self.mask), 1)
+
+    @property
     def area(self) -> float:
-        return max(cv2.countNonZero(self.mask), 1) * self.metres_per_px**2
+        return self.pixels * self.metres_per_px**2
 
     @cached_property
     def middle(self) -> Pose:
@@ -65,9 +75,14 @@ class Layer(Raster):
 Texture = list[Layer]  # fine to coarse
 
 
+def is_wide(geometry: Geometry) -> bool:
+    return geometry.bearings[-1] - geometry.bearings[0] > _WIDE_FAN
+
+
 def texture(frame: Frame) -> Texture:
-    frame = thinned(frame, _SHAPE[0])
-    return _on_seabed(frame, _evenly_lit(frame.samples))
+    frame = _smoothed(frame)
+    unlit = _water_column(frame)
+    return _on_seabed(frame, _evenly_lit(frame.samples, unlit), unlit)
 
 
 def residual_texture(frame: Frame) -> Texture:
@@ -76,19 +91,19 @@ def residual_texture(frame: Frame) -> Texture:
     Spokes, rings, stripes and crosstalk are each a profile in range times a profile across the beams, or a
     sum of two. So a few principal components hold all of them, but only a part of a seabed.
     """
-    frame = thinned(frame, _SHAPE[0])
+    frame = _thinned(frame)  # with no blur, which would let speckle agree by chance more often
     rows, beams = frame.samples.shape
     levels = frame.samples.astype(np.float32)
     # Long spokes and wide rings go first, so that no component is spent on them.
     for window in (1, rows // 4 | 1), (beams | 1, 1):
         levels -= cv2.blur(levels, window)
     remove_components(levels, _PATTERN_RANK)
-    return _on_seabed(frame, cv2.add(levels, _LEVEL, dtype=cv2.CV_8U))
+    return _on_seabed(frame, cv2.add(levels, _LEVEL, dtype=cv2.CV_8U), _water_column(frame))
 
 
 def pattern_share(frame: Frame) -> float:
     """The share of a frame's coarse contrast that its first three principal components hold."""
-    even = _evenly_lit(frame.samples).astype(np.float32)
+    even = _evenly_lit(_smoothed(frame).samples).astype(np.float32)
     levels = cv2.resize(even, _COARSE_POLAR, interpolation=cv2.INTER_AREA)
     for axis in 0, 1:
         levels -= levels.mean(axis, keepdims=True)
@@ -96,12 +111,41 @@ def pattern_share(frame: Frame) -> float:
     return float(energies[:3].sum() / max(energies.sum(), 1e-9))
 
 
-def _on_seabed(frame: Frame, samples: np.ndarray) -> Texture:
+def _full_shape(geometry: Geometry) -> tuple[int, int]:
+    return _WIDE_SHAPE if is_wide(geometry) else _SHAPE
+
+
+def _thinned(frame: Frame) -> Frame:
+    return thinned(frame, _full_shape(frame.geometry)[0])
+
+
+def _smoothed(frame: Frame) -> Frame:
+    """Raw samples, blurred over about a pixel of the texture. That takes out most of their speckle."""
+    frame = _thinned(frame)
+    sigma = max(frame.samples.shape[1] / _FINEST_BEAMS, 1.0)
+    return replace(frame, samples=cv2.GaussianBlur(frame.samples, (4 * round(sigma) + 1, 5), sigma, sigmaY=1))
+
+
+def _water_column(frame: Frame) -> int:
+    """How many rows of a wide fan lie short of the lit seabed. They hold only the sonar's own pattern."""
+    if not is_wide(frame.geometry):
+        return 0
+    # The brightest stretch of each row counts, so that an object that stands above the seabed is kept.
+    stretches = cv2.resize(frame.samples, (_STRETCHES, len(frame.samples)), interpolation=cv2.INTER_AREA)
+    levels = stretches.max(axis=1)
+    dark, lit = np.percentile(levels, (5, 90))
+    # The transmitted pulse can light the first rows, so this is the best split and not the first rise.
+    return int(np.cumsum(np.sign(levels - dark - _LIT_SHARE * (lit - dark))).argmin())
+
+
+def _on_seabed(frame: Frame, samples: np.ndarray, unlit: int) -> Texture:
     geometry = frame.geometry
-    shape = _SHAPE if geometry.range_end - geometry.range_start > _SHORT_WINDOW else _SHORT_SHAPE
+    shape = (
+        _full_shape(geometry) if geometry.range_end - geometry.range_start > _SHORT_WINDOW else _SHORT_SHAPE
+    )
     # The fan's edge is never drawn, so it cannot pull a match toward no motion.
     fan = fan_image(replace(frame, samples=samples), shape, on_seabed=True, masked=False)
-    finest, *coarser = pyramid(fan, _fan_masks(fan.table))
+    finest, *coarser = pyramid(fan, _fan_masks(fan.table, unlit))
     return [replace(finest, ground_only=True) if Ground.under(frame).tilt > _STEEP else finest, *coarser]
 
 
@@ -139,11 +183,13 @@ def blended(ours: Texture, theirs: Texture, motion: Pose, share: float) -> Textu
     return layers
 
 
-def _evenly_lit(samples: np.ndarray) -> np.ndarray:
+def _evenly_lit(samples: np.ndarray, unlit: int = 0) -> np.ndarray:
     """Remove the arcs and spokes of uneven insonification. Medians leave objects out of the estimate."""
     by_row = medians_across(samples)
-    by_beam = medians_down(samples, by_row, 1)
-    return cv2.add(levelled(samples, by_row, by_beam), _LEVEL, dtype=cv2.CV_8U)
+    by_beam = medians_down(samples[unlit:], by_row[unlit:], 1)
+    even = cv2.add(levelled(samples, by_row, by_beam), _LEVEL, dtype=cv2.CV_8U)
+    even[:unlit] = _LEVEL
+    return even
 
 
 def _halved(image: np.ndarray) -> np.ndarray:
@@ -151,10 +197,12 @@ def _halved(image: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _fan_masks(table: ScanTable) -> list[np.ndarray]:
-    return pyramid_masks(table.mask)
+def _fan_masks(table: ScanTable, unlit: int) -> list[np.ndarray]:
+    offsets, _, mask = table.pixels
+    return pyramid_masks(mask & (offsets >= unlit * table.polar.beam_count))
 
 
 def has_texture(layers: Texture, bare: float = _BARE) -> bool:
     """False for open water and plain silt, where only speckle is left."""
-    return cv2.mean(layers[-1].image ** 2, layers[-1].mask)[0] > bare
+    finest, coarsest = (cv2.norm(each.image, cv2.NORM_L2SQR, each.mask) / each.pixels for each in layers[::2])
+    return coarsest > max(bare, _SPECKLE_SHARE * finest)

@@ -5,13 +5,15 @@ A pose is in its stretch of unbroken tracking. Closing loops and joining stretch
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from edge.core.frame import Frame
+from edge.core.pixels import PolarTransform
 from edge.core.pose import Pose
 from edge.core.results import TrackedFrames, TrackedPose
 from edge.stages.match import Matcher
-from edge.stages.pairing import TexturedFrame, comparable
+from edge.stages.pairing import DenoisedSamples, TexturedFrame, comparable
 from edge.stages.pattern import PatternCheck, looks_like_a_pattern
 from edge.stages.register import Match
 from edge.stages.texture import blended, has_texture, texture
@@ -32,12 +34,15 @@ class Tracker:
         self._key: TexturedFrame | None = None
         self._previous: TexturedFrame | None = None  # the latest frame with a pose
         self._stray: TexturedFrame | None = None  # the latest frame, if it had none
+        self._origin: TexturedFrame | None = None  # the first frame of this stretch
         self._step = Pose()
         self._period = 0.0
         self._reckoned: Pose | None = None  # where navigation puts the latest frame
         self._key_correlation, self._key_looks = 0.0, 1
 
-    def __call__(self, frame: Frame, guess: Pose | None = None) -> TrackedFrames:
+    def __call__(
+        self, frame: Frame, guess: Pose | None = None, denoised: DenoisedSamples | None = None
+    ) -> TrackedFrames:
         """The frames that now have a pose.
 
         That is this one, or none when it is lost. A lost frame that the next one matches becomes the origin
@@ -46,9 +51,13 @@ class Tracker:
         `guess` is the motion since the frame before, by navigation. It is tried when the sonar's own speed
         leads to no match, so that a failing sensor cannot mislead a track that holds. The ground must then
         agree, since a wrong guess can land on the next of a row of like objects.
+
+        `frame` is raw. `denoised` is called only if the matcher is needed.
         """
         self._reckoned = self._reckoned @ guess if self._reckoned and guess else None
-        view, stray = TexturedFrame(frame, texture(frame)), self._stray
+        stray, before = self._stray, self._stray or self._previous
+        interval = frame.time - before.frame.time if before else 0.0
+        view = TexturedFrame(frame, texture(frame), denoised=denoised, interval=interval)
         textured = has_texture(view.texture)
         if textured and not (self._key or stray or looks_like_a_pattern(view)):
             return self._start_stretch(view, 0.0)
@@ -56,6 +65,8 @@ class Tracker:
         search_from_stray = stray is not None and (self._key is None or has_texture(stray.texture))
         if tracked := self._follow(view, textured, wide=textured and not search_from_stray):
             return tracked
+        if textured and not stray and self._may_have_new_range(frame) and not looks_like_a_pattern(view):
+            return self._start_stretch(view, 0.0)
         self._stray = view
         if stray and (match := self._match_stray(stray, view, guess, wide=textured and search_from_stray)):
             return self._start_stretch(stray, match.correlation) + self._advance(view, match)
@@ -73,15 +84,21 @@ class Tracker:
         """
 
         def redrawn(view: TexturedFrame) -> TexturedFrame:
-            return TexturedFrame(frame := grounded(view.frame), texture(frame), view.pose)
+            return replace(view, frame=(frame := grounded(view.frame)), texture=texture(frame))
 
         self._previous = self._previous and redrawn(self._previous)
         self._stray = self._stray and redrawn(self._stray)
         self._rekey()
 
+    def _may_have_new_range(self, frame: Frame) -> bool:
+        """A polar picture of unknown scale does not say when its range changes, and then matches nothing."""
+        if not (self._previous and isinstance(frame.pixels, PolarTransform) and frame.geometry.scale_assumed):
+            return False
+        return self._previous is not self._origin or self._previous.frame.geometry != frame.geometry
+
     def _start_stretch(self, origin: TexturedFrame, confidence: float) -> TrackedFrames:
         self._stretch += 1
-        self._previous = origin
+        self._previous = self._origin = origin
         self._stray = None
         self._step = self._reckoned = Pose()
         self._rekey()

@@ -1,10 +1,12 @@
-"""Sharing a stream of work between threads, with the results in order."""
+"""Sharing work between threads: a stream with its results in order, or one result that several want."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cache
 from itertools import cycle
+from threading import Lock
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -23,3 +25,14 @@ def ordered_map(workers: Sequence[Callable[[_Item], _Result]], items: Iterable[_
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def once(work: Callable[[], _Result]) -> Callable[[], _Result]:
+    """A function that gives `work`'s result. The first thread to call it does the work, and others wait."""
+    lock, cached = Lock(), cache(work)
+
+    def result() -> _Result:
+        with lock:
+            return cached()
+
+    return result

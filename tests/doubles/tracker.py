@@ -30,7 +30,7 @@ class DriftingTracker:
         self._rng = np.random.default_rng([seed, 9])
         self._scale, self._stretch, self._pose = self._rng.normal(1, 0.004), -1, None
 
-    def __call__(self, frame, guess):
+    def __call__(self, frame, guess, denoised):
         if any(start <= self._times[frame.index] < end for start, end in self._blind):
             self._pose = None
             return []

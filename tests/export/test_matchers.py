@@ -1,5 +1,7 @@
 """Users' matchers, judged against the simulator's true motion."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -39,7 +41,7 @@ def test_it_finds_the_true_motion(matcher_file, backend, denoise, pings):
 
 def test_the_tracker_recovers_through_it(matcher_file, backend, denoise, pings, monkeypatch):
     monkeypatch.setattr("edge.stages.pairing.search", lambda *textures: Match(Pose(), 0.0, 0.0))
-    frames = [denoise(ping.frame) for ping in (pings[0], pings[14])]
+    frames = [denoise(replace(pings[at].frame, time=at / 40)) for at in (0, 14)]
     with_it, without = (
         Tracker(Matcher(backend, load_model(matcher_file, "matcher"))),
         Tracker(lambda *frames: None),

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,17 +45,17 @@ def test_the_cpu_tracks_while_the_gpu_proposes(gpu, backend, pings, monkeypatch,
     ours, reference = Pipeline(gpu, SETTINGS), Pipeline(backend, SETTINGS)
     # With no help from correlation, only the matcher can bridge the leap.
     monkeypatch.setattr("edge.stages.pairing.search", lambda *textures: Match(Pose(), 0.0, 0.0))
-    frames = [pings[at].frame for at in (0, 14, 15)]
+    frames = [replace(pings[at].frame, time=at / 40) for at in (0, 14, 15)]
     expected, track, thread = (
         list(perceived(reference, frames, command)),
         Tracker.__call__,
         threading.get_ident(),
     )
 
-    def tracking(tracker, frame, guess):
+    def tracking(tracker, *inputs):
         assert threading.get_ident() == thread
         cuda_driver.events.append(("track",))
-        placed = track(tracker, frame, guess)
+        placed = track(tracker, *inputs)
         cuda_driver.events.append(("tracked",))
         return placed
 
@@ -64,6 +65,7 @@ def test_the_cpu_tracks_while_the_gpu_proposes(gpu, backend, pings, monkeypatch,
     for own, other in zip(perceived(ours, frames, command), expected, strict=True):
         names = [event[0] for event in cuda_driver.events]
         orders.append(names[names.index("scan_convert") : names.index("tracked") + 3])
+        assert "wait" not in names[: names.index("track")]
         cuda_driver.events.clear()
         assert own.result.pose.pose == pytest.approx(other.result.pose.pose, abs=1e-3)
         assert len(own.result.proposals) == len(other.result.proposals) > 0
@@ -73,7 +75,7 @@ def test_the_cpu_tracks_while_the_gpu_proposes(gpu, backend, pings, monkeypatch,
             assert np.mean(np.abs(own.heat_map - other.heat_map.astype(int)) > 1) < 0.01
     queued, matching = (
         ["scan_convert", "engine", "suppress", "download"],
-        ["upload", "engine", "download", "wait"],
+        ["download", "wait", "upload", "engine", "download", "wait"],  # only now is the denoiser waited for
     )
     assert orders == [
         [*queued, "track", *during, "tracked", "download", "wait"] for during in ([], matching, [])

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
+from bench.harness.stages import denoised, raw_tracker
 from bench.plate import length_errors
 from bench.survey import scored
 from edge.core.config import Settings
@@ -23,7 +24,6 @@ from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.results import write_results
 from edge.simulator.dive import Dive
 from edge.simulator.structures import piles_dive
-from edge.stages.track import Tracker
 from edge.tether.journal import changes
 
 
@@ -88,9 +88,9 @@ def test_a_loop_takes_the_drift_out_and_a_subscribers_tiles_follow(denoise, tmp_
 @pytest.fixture
 def fly(denoise, matcher, tmp_path):
     def flown(frames):
-        survey, track = Survey(tmp_path / NAME, 0.5), Tracker(matcher)
+        survey, track = Survey(tmp_path / NAME, 0.5), raw_tracker(denoise, matcher)
         for frame in frames:
-            survey.add(track(denoise(frame)), [])
+            survey.add(denoised(track(frame), denoise), [])
         survey.close()
         return survey, SurveyFile(tmp_path / NAME, "write")
 

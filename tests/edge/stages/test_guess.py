@@ -15,8 +15,8 @@ from edge.stages.track import Tracker
 
 
 @pytest.fixture
-def seen(denoise):
-    return lambda dive: [denoise(ping.frame) for ping in dive]
+def seen():
+    return lambda dive: [ping.frame for ping in dive]
 
 
 @pytest.fixture
@@ -49,13 +49,13 @@ def piles_with_a_gap(seen, missing):
     return [replace(frame, time=index / 15) for frame, index in zip(frames, kept, strict=True)], poses
 
 
-@pytest.mark.parametrize("case", ["pan", "a frame a second", "piles"])
+@pytest.mark.parametrize("case", ["pan", "long strides", "piles"])
 def test_a_right_guess_holds_a_track_that_breaks_without_it(seen, placed, case):
     if case == "piles":
         frames, poses = piles_with_a_gap(seen, missing=19)
     else:
         panned = tuple(Pose(0.02 * index, 0, math.radians(10) * (index > 4)) for index in range(8))
-        dive = Dive(6, SONARS[3000]._replace(frame_rate=1.0), speed=0.6, texture=0.45, targets=(), seed=22)
+        dive = Dive(6, SONARS[3000]._replace(frame_rate=3.0), speed=1.8, texture=0.45, targets=(), seed=22)
         dive = replace(dive, sonar=SONARS[3000], poses=panned) if case == "pan" else dive
         frames, poses = seen(dive), dive.track()
     alone, guided = placed(frames), placed(frames, motions(poses))
@@ -74,8 +74,8 @@ def test_the_next_pile_is_not_taken_for_the_last_after_a_gap(seen, placed):
 
 
 @pytest.mark.parametrize("noise", [0.01, 0.3])
-def test_a_wrong_guess_changes_nothing_in_a_track_that_holds(denoise, placed, pings, noise):
-    frames, poses = [denoise(ping.frame) for ping in pings[:15]], [ping.pose for ping in pings[:15]]
+def test_a_wrong_guess_changes_nothing_in_a_track_that_holds(placed, pings, noise):
+    frames, poses = [ping.frame for ping in pings[:15]], [ping.pose for ping in pings[:15]]
     assert placed(frames, motions(poses, noise)) == placed(frames)
 
 

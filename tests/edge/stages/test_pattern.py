@@ -5,19 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.harness.stages import raw_tracker
 from edge.core.pose import Pose
 from edge.kernels.levels import remove_components
 from edge.simulator.dive import SONARS, Dive
 from edge.simulator.seabed import GROUNDS, Target
-from edge.stages.track import Tracker
 from tests.patterns import PATTERNS, empty_water, pattern, with_samples
 
 
 @pytest.fixture
 def placed(denoise, matcher):
     def by_index(frames):
-        track = Tracker(matcher)
-        return {frame.index: tracked for each in frames for frame, tracked in track(denoise(each))}
+        track = raw_tracker(denoise, matcher)
+        return {frame.index: tracked for each in frames for frame, tracked in track(each)}
 
     return by_index
 

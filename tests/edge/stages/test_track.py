@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.harness.stages import raw_tracker
 from bench.peers.registrars import ORB, registrars
 from bench.plate import registered
 from bench.scoring.registration import false_match_rate, landed
@@ -28,8 +29,8 @@ def test_poses_compose_and_invert_as_matrices_do(a, b):
 @pytest.fixture
 def follow(denoise, matcher):
     def fixes(frames):
-        track = Tracker(matcher)
-        return [placed[-1][1] if (placed := track(denoise(frame))) else None for frame in frames]
+        track = raw_tracker(denoise, matcher)
+        return [placed[-1][1] if (placed := track(frame)) else None for frame in frames]
 
     return fixes
 
@@ -95,8 +96,8 @@ def test_the_track_resumes_after_blank_frames(follow, pings):
 
 
 def test_a_jump_starts_a_segment_whose_origin_is_its_first_frame(denoise, matcher, pings):
-    elsewhere, track = list(Dive(3, seed=15)), Tracker(matcher)
-    placed = [track(denoise(ping.frame)) for ping in pings[:3] + elsewhere]
+    elsewhere, track = list(Dive(3, seed=15)), raw_tracker(denoise, matcher)
+    placed = [track(ping.frame) for ping in pings[:3] + elsewhere]
     assert [[tracked.segment for _, tracked in each] for each in placed] == [[0], [0], [0], [], [1, 1], [1]]
     assert placed[4][0][1].pose == Pose()
     assert placed[5][0][1].pose == pytest.approx(elsewhere[2].pose, abs=0.01)
@@ -117,10 +118,10 @@ def test_a_change_of_range_and_back_keeps_the_track(follow, dive, pings, window)
 
 @pytest.mark.parametrize("blanks", [0, 2])
 @pytest.mark.parametrize("speed", [0, 0.5, 3])
-def test_the_track_goes_on_unbroken_once_the_altitude_is_known(denoise, matcher, speed, blanks):
+def test_the_track_goes_on_unbroken_once_the_altitude_is_known(matcher, speed, blanks):
     sonar = SONARS[3000]._replace(altitude=2.2, tilt_deg=42, delay_us=3400, samples=500)  # 33% short
     poses = tuple(Pose(speed * index / 15) for index in range(12))
-    frames = [denoise(frame) for frame in frames_of(Dive(sonar=sonar, poses=poses, targets=(), seed=19))]
+    frames = frames_of(Dive(sonar=sonar, poses=poses, targets=(), seed=19))
     track = Tracker(matcher)
     before = [track(replace(frame, altitude=0.0)) for frame in frames[:6]][-1][-1][1]
     for frame in frames[6 : 6 + blanks]:
