@@ -10,13 +10,14 @@ import numpy as np
 
 from edge.core.frame import Frame
 from edge.core.pose import Pose
-from edge.stages.fan import Fan
-from edge.stages.match import Matcher, matcher_view, rigid_motion
+from edge.stages.fan import Fan, fan_image
+from edge.stages.match import MATCH_ROWS, Matcher, matcher_view, rigid_motion
 from edge.stages.pairing import TexturedFrame, wide_search
 from edge.stages.register import refine, search
 from edge.stages.texture import Layer, texture
 
 _ORB_INLIER_PX = 4.0
+_WIDE_SHAPE = (400, 720)
 _FOURIER_YAWS = np.radians(np.arange(-15, 15.1, 1.0))
 
 
@@ -60,21 +61,47 @@ class _Features(NamedTuple):
 
 
 def _orb_features(frame: Frame) -> _Features:
-    """On a blurred image, away from the fan's edge. Scale does not change, so it needs few levels."""
-    fan = matcher_view(frame)
+    """Scale does not change, so it needs few levels."""
+    return _described(frame, matcher_view(frame), blur_px=2, nlevels=4, fastThreshold=2)
+
+
+def _described(frame: Frame, fan: Fan, blur_px: float, **orb: int) -> _Features:
+    """On a blurred image, away from the fan's edge."""
     core = cv2.erode(fan.table.mask, np.ones((21, 21), np.uint8), borderValue=0)
     filled = np.where(fan.table.mask, fan.image, np.median(frame.samples).astype(np.uint8))
-    image = cv2.GaussianBlur(filled, (0, 0), 2)
-    corners, descriptors = cv2.ORB_create(1500, nlevels=4, fastThreshold=2).detectAndCompute(image, core)
+    image = cv2.GaussianBlur(filled, (0, 0), blur_px)
+    corners, descriptors = cv2.ORB_create(1500, **orb).detectAndCompute(image, core)
     return _Features(fan, np.reshape([corner.pt for corner in corners], (-1, 2)) + 0.5, descriptors)
 
 
-def _orb_motion(first: _Features, second: _Features) -> Pose | None:
+def _orb_matches(first: _Features, second: _Features) -> np.ndarray:
+    """In the form of a matcher's output."""
     if first.descriptors is None or second.descriptors is None:
-        return None
+        return np.empty((MATCH_ROWS, 0))
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(first.descriptors, second.descriptors)
     rows = [(257 - m.distance, *first.points[m.queryIdx], *second.points[m.trainIdx]) for m in pairs]
-    return rigid_motion(np.transpose(rows), first.fan, second.fan, _ORB_INLIER_PX)
+    return np.reshape(rows, (-1, MATCH_ROWS)).T
+
+
+def _orb_motion(first: _Features, second: _Features) -> Pose | None:
+    return rigid_motion(_orb_matches(first, second), first.fan, second.fan, _ORB_INLIER_PX)
+
+
+def orb_similarity(first: Frame, second: Frame) -> np.ndarray | None:
+    """ORB + RANSAC on wide fans, with the scale free: the 2 × 3 map from the first's places to the second's.
+
+    Its settings are the best of five that were tried on real frames.
+    """
+    ours, theirs = (
+        _described(frame, fan_image(frame, _WIDE_SHAPE), blur_px=1.5, fastThreshold=5)
+        for frame in (first, second)
+    )
+    pixels = _orb_matches(ours, theirs)[1:].T - 0.5
+    if len(pixels) < 2:
+        return None
+    places = ours.fan.places(pixels[:, :2]), theirs.fan.places(pixels[:, 2:])
+    tolerance = _ORB_INLIER_PX * ours.fan.metres_per_px
+    return cv2.estimateAffinePartial2D(*places, ransacReprojThreshold=tolerance)[0]
 
 
 def _tapered(frame: Frame) -> Layer:
