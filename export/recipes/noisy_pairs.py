@@ -18,6 +18,7 @@ from export.recipes.sketches.speckle import speckle_sheet
 _NEIGHBOURS = 6
 _MIN_CORRELATION = 0.4
 _GRAIN = (0.3, 0.5), (0.9, 1.2)  # the least and the most, in beams and samples
+_TEXTURE_GRAIN, _MOST_LOOKS = ((0.5, 0.7), (1.5, 2.0)), 10
 
 Pair = tuple[np.ndarray, np.ndarray]  # a frame's samples, and the mean of its registered neighbours'
 
@@ -44,13 +45,13 @@ def sketched_pairs(count: int, seed: int) -> list[Pair]:
         sketch = sketched_scene(1_000_000 * seed + number, []).image
         clean = cv2.resize(sketch, None, fx=1, fy=rng.uniform(1, 2), interpolation=cv2.INTER_CUBIC)
         clean = (clean - np.median(clean)) * rng.uniform(0.8, 1.5) + rng.uniform(50, 120)
+        # A real bottom has fine texture of its own, which stays from frame to frame.
+        clean += speckle_sheet(rng, clean.shape, _TEXTURE_GRAIN) * rng.uniform(1.5, 7)
         # A picture of a fan has fewer pixels than beams near its apex, so the grain changes with the range.
-        near, far = (speckle_sheet(rng, clean.shape, _GRAIN) for _ in range(2))
+        near, far = (speckle_sheet(rng, clean.shape, _GRAIN, _MOST_LOOKS) for _ in range(2))
         turn = np.linspace(0, np.pi / 2, len(clean))[:, None]
-        noise = near * np.cos(turn) + far * np.sin(turn)
-        noisy = (clean + noise * rng.uniform(8, 19)).clip(0, 255)
-        target = cv2.GaussianBlur(noisy - clean, (0, 0), 20) + clean  # clipping shifts the mean
-        pairs.append((noisy.astype(np.uint8), target.astype(np.float32)))
+        noisy = (clean + (near * np.cos(turn) + far * np.sin(turn)) * rng.uniform(8, 17)).clip(0, 255)
+        pairs.append((noisy.round().astype(np.uint8), clean.clip(0, 255).astype(np.float32)))
     return pairs
 
 
