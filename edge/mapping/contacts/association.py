@@ -85,7 +85,7 @@ class ContactAssociator:
             if visit in self._entry_of:
                 self._associate(visit)
             else:
-                visit.trail.append(TrailPoint(now.number, complex(*sighting.place[:2]), sighting.weight))
+                visit.trail.append(TrailPoint(now.number, complex(*sighting.place[:2])))
                 self._judge(visit, has_ended=False)
 
     def end_track(self) -> None:

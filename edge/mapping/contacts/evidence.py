@@ -15,10 +15,10 @@ from edge.mapping.contacts.visit import REMEMBERED_FRAMES, Corrected, Moment, Vi
 WATCH = 1.15  # seconds for which a visit is followed before it is judged, unless it ends sooner
 _LEAST_SHARE = 0.3  # of the frames that should have shown it
 _EARLY_SHARE = 0.5  # more is asked after one watch, and half that after two, since misses may yet follow
-_LEAST_BEAMS = 4  # across an object that is well in view
+_LEAST_BEAMS = 4  # across an object that should be proposed
 # How far a still object's later sightings may lie from its earlier ones, as a share of its size: in a
 # glimpse, and over a whole watch. Errors of pose and altitude add a share of the view's travel.
-_GLIMPSE_SHIFT, _WATCH_SHIFT, _TRAVEL_SHIFT = 0.1, 0.25, 0.05
+_GLIMPSE_SHIFT, _WATCH_SHIFT, _TRAVEL_SHIFT = 0.1, 0.2, 0.05
 _UNNOTICED_SHIFT = 0.05  # below which the sonar has not moved enough to tell what moves with it
 
 
@@ -58,43 +58,51 @@ class RecentViews:
         first = self._views[0].number
         trail = [each for each in visit.trail if each.number >= first]
         poses = np.array([self._views[each.number - first].pose for each in trail])
-        _, from_sonar, weights = (np.array(each) for each in zip(*trail, strict=True))
-        shift = _shift(carried(poses, from_sonar), weights)
-        if shift > max(_UNNOTICED_SHIFT * visit.size, 3 * _shift(from_sonar, weights)):
+        from_sonar = np.array([each.place for each in trail])
+        shift = _shift(carried(poses, from_sonar))
+        if shift > max(_UNNOTICED_SHIFT * visit.size, 3 * _shift(from_sonar)):
             return False
         share = min(max(_WATCH_SHIFT * visit.seconds / WATCH, _GLIMPSE_SHIFT), _WATCH_SHIFT)
         return shift <= share * visit.size + _TRAVEL_SHIFT * (visit.last.travel - visit.first.travel)
 
     def is_usually_proposed(self, visit: Visit, *, has_ended: bool) -> bool:
-        """Among the frames of the visit, and those before and since that had its place well in view."""
+        """Among the frames of the visit, and those before and since that had its place in view."""
         numbers, poses = (np.array(each) for each in zip(*self._views, strict=True))
         place = self._to_map.inverse().apply(visit.place)
-        in_view = self._well_in_view(rotated(place - poses[:, :2], -poses[:, 2]), visit.size)
-        chances = in_view | ((visit.first.number <= numbers) & (numbers <= visit.last.number))
-        share = _LEAST_SHARE + (0 if has_ended else _EARLY_SHARE * WATCH / visit.seconds)
-        return sum(each.number >= numbers[0] for each in visit.trail) >= share * chances.sum()
+        visibility = self._visibility(rotated(place - poses[:, :2], -poses[:, 2]), visit.size)
+        chances = np.where((visit.first.number <= numbers) & (numbers <= visit.last.number), 1, visibility)
+        sightings = sum(each.number >= numbers[0] for each in visit.trail)
+        if not has_ended:
+            return sightings >= (_LEAST_SHARE + _EARLY_SHARE * WATCH / visit.seconds) * chances.sum()
+        if visit.seconds < WATCH and not visibility[-1]:  # it crossed the view, and is known from a glimpse
+            return 1 in visibility and sightings >= (_LEAST_SHARE + _EARLY_SHARE) * chances.sum()
+        return sightings >= _LEAST_SHARE * chances.sum()
 
     def still_shows(self, visit: Visit) -> bool:
-        """Whether its place is well in the latest view, and its last sighting is remembered."""
+        """Whether its place is in the latest view, and its last sighting is remembered."""
         if visit.last.number <= self._views[0].number:
             return False
         place = (self._to_map @ self._views[-1].pose).inverse().apply(visit.place)
-        return bool(self._well_in_view(place[None], visit.size)[0])
+        return bool(self._visibility(place[None], visit.size)[0])
 
-    def _well_in_view(self, places: np.ndarray, size: float) -> np.ndarray:
-        """Whether an object there is whole, has room for its shadow, is resolved, and is in the beam."""
+    def _visibility(self, places: np.ndarray, size: float) -> np.ndarray:
+        """1 where an object is whole, with room for its shadow, and a half nearer to the fan's edge.
+
+        It is 0 outside the fan or the vertical beam, and where the object is too small to be resolved.
+        """
         geometry, ground = self._geometry, self._ground
         ranges, bearings = ground.looks(places)
         starboard, port = geometry.bearings[0], geometry.bearings[-1]
-        along = (geometry.range_start + size / 2 < ranges) & (ranges < geometry.range_end - size)
-        across = np.minimum(bearings - starboard, port - bearings) * ranges > size / 2
+        along = np.minimum(ranges - geometry.range_start, (geometry.range_end - ranges) / 2)
+        inside = np.minimum(along, np.minimum(bearings - starboard, port - bearings) * ranges)
         resolved = size > _LEAST_BEAMS * ranges * (port - starboard) / len(geometry.bearings)
         drops = ground.altitude - places[:, 0] * math.tan(ground.slope)
         above_axis = places[:, 0] * math.sin(ground.tilt) - drops * math.cos(ground.tilt)
-        return along & across & resolved & (np.abs(above_axis) < 1.5 * BEAM_SIGMA * ranges)
+        lit = np.abs(above_axis) < 1.5 * BEAM_SIGMA * ranges
+        return np.where(inside > size / 2, 1.0, 0.5) * ((inside > 0) & resolved & lit)
 
 
-def _shift(places: np.ndarray, weights: np.ndarray) -> float:
-    """The distance between the means of the earlier and the later half by weight. Jitter averages out."""
-    earlier = np.diff(np.minimum(weights.cumsum(), weights.sum() / 2), prepend=0)
-    return abs(np.average(places, weights=weights - earlier) - np.average(places, weights=earlier))
+def _shift(places: np.ndarray) -> float:
+    """The distance between the means of the earlier and the later half, in which jitter averages out."""
+    half = max(len(places) // 2, 1)
+    return abs(places[-half:].mean() - places[:half].mean())

@@ -36,7 +36,6 @@ class TrailPoint(NamedTuple):
 
     number: int
     place: complex  # x + iy in the sonar's frame
-    weight: float
 
 
 @dataclass

@@ -140,6 +140,15 @@ def test_what_is_proposed_in_few_of_the_frames_that_show_it_is_no_contact(frame,
     assert len(contacts(range(first // 2, 130))) == 1
 
 
+def test_a_glimpse_at_the_fans_edge_is_no_contact_but_a_quick_pan_over_an_object_is_one(frame):
+    def at_the_edge(step, pose):
+        return seen(frame, pose, (6, 0.95)) * (16 <= step < 23)
+
+    assert fly(frame, [Pose(0.1 * step) for step in range(70)], at_the_edge, rate=15).changes() == []
+    pan = [Pose(yaw=0.05 * step) for step in range(-15, 40)]
+    assert len(fly(frame, pan, lambda _, pose: seen(frame, pose, (3, 0)), rate=15).changes()) == 1
+
+
 def test_a_contact_comes_after_a_second_or_so_while_the_object_is_still_in_view(frame):
     contacts, counts = ContactAssociator(0.5, count(1)), []
     for step in range(14):
