@@ -19,7 +19,7 @@ from edge.stages.register import Match
 from edge.stages.texture import blended, has_texture, texture
 
 # Each new keyframe adds its error to the track, so one is kept for as long as it matches well.
-_KEY_OVERLAP, _KEY_FADING = 0.65, 0.8
+_KEY_OVERLAP, _KEY_FADING = 0.5, 0.8
 _KEY_LOOKS = 6  # frames averaged into a keyframe
 _LONGEST_GAP = 8  # in frame periods. Over a longer one, the sonar's speed says little.
 
@@ -178,10 +178,11 @@ class Tracker:
             self._rekey()
         elif self._key_looks < _KEY_LOOKS:
             self._key_looks += 1
+            look = match.motion, match.shear, 1 / self._key_looks
             if self._check.patterned:
-                key.residual = blended(key.residual, view.residual, match.motion, 1 / self._key_looks)
+                key.residual = blended(key.residual, view.residual, *look)
             else:
-                key.texture = blended(key.texture, view.texture, match.motion, 1 / self._key_looks)
+                key.texture = blended(key.texture, view.texture, *look)
         return [(view.frame, TrackedPose(*pose, self._stretch, match.correlation))]
 
     def _rekey(self) -> None:
