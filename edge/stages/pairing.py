@@ -102,7 +102,8 @@ def register(
         needs_ground = at_rest or regaining or jump > _SMALL_JUMP
         return not needs_ground or ground_correlation(*textures, match.motion) >= _MIN_GROUND
 
-    match = refine(*textures, guess, sheared=not is_wide(current.frame.geometry))
+    # At rest, shear would only help fish to fit. Across a wide fan, roll is not like a shear.
+    match = refine(*textures, guess, sheared=not (at_rest or is_wide(current.frame.geometry)))
     rest = match_at(*textures, Pose()) if at_rest else None
     is_sure = match.correlation >= _SURE_CORRELATION
     if current.may_leap and not (is_sure and believable(match)) and has_texture(current.texture):
