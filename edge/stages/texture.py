@@ -29,8 +29,8 @@ _PATTERN_RANK = 5  # more would leave too little of a faint seabed
 _COARSE_POLAR = (32, 76)  # beams and rows, few enough for speckle to average out
 _STANDS_OUT = 2.5
 # Speckle alone leaves the coarsest layer a mean square under the first. If it is correlated, it leaves more,
-# but under this share of the finest layer's.
-_BARE, _SPECKLE_SHARE = 0.09, 0.31
+# in proportion to the finest layer's once that is over the second.
+_BARE, _SPECKLE = 0.09, 0.29
 _QUIET_LEVELS = 3.0  # contrast under this many grey levels is not amplified to match the rest
 _LOUD_LEVELS = 10.0  # contrast over this is played down: highlights and shadows shift with the viewpoint
 
@@ -209,4 +209,4 @@ def _fan_masks(table: ScanTable, unlit: int) -> list[np.ndarray]:
 def has_texture(layers: Texture, bare: float = _BARE) -> bool:
     """False for open water and plain silt, where only speckle is left."""
     finest, coarsest = (cv2.norm(each.image, cv2.NORM_L2SQR, each.mask) / each.pixels for each in layers[::2])
-    return coarsest > max(bare, _SPECKLE_SHARE * finest)
+    return coarsest > bare * max(finest / _SPECKLE, 1)
