@@ -16,7 +16,7 @@ from edge.stages.pairing import DenoisedSamples
 from edge.stages.track import Tracker
 
 _BRIEF_LOSS = 0.5  # seconds, after which a track that is regained no longer undoes the dead reckoning
-_CLEAR = 0.5  # a match's confidence. At the edge of silt it fades well below this.
+_CLEAR = 0.43  # a match's confidence. At the edge of silt it fades well below this.
 _SILT_LEVELS = 25  # the most by which silt is darker than other ground. Open water is darker still.
 
 
