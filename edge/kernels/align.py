@@ -43,8 +43,8 @@ def compare(
 ) -> tuple[np.ndarray, np.ndarray, float, int]:
     """Carry `points` into `texture` by the 3 × 3 `motion`, and compare their values.
 
-    Returns the normal equations of an inverse-compositional Gauss-Newton step in (x, y, yaw, shear), the
-    correlation of the two images, and the number of points that they share. Shear adds a share of y to x.
+    Returns the normal equations of an inverse-compositional Gauss-Newton step in (x, y, yaw), the
+    correlation of the two images, and the number of points that they share.
     """
     (height, width), total, one = texture.shape, points.shape[1], np.uint64(1)
     to_row = np.float32(-motion[0, 0] / metres_per_px), np.float32(-motion[0, 1] / metres_per_px)
@@ -67,8 +67,7 @@ def compare(
         corners[0, at], corners[1, at] = texture[i, j], texture[i, j + one]
         corners[2, at], corners[3, at] = texture[i + one, j], texture[i + one, j + one]
         corners[4, at] = mask[i, j]
-    xx = xy = xw = yy = yw = ww = xs = ys = ws = ss = _ZERO
-    ex = ey = ew = es = own = other = cross = count = _ZERO
+    xx = xy = xw = yy = yw = ww = ex = ey = ew = own = other = cross = count = _ZERO
     for at in range(total):
         shared = places[2, at] * min(corners[4, at], _ONE)
         down, across = places[0, at] - np.floor(places[0, at]), places[1, at] - np.floor(places[1, at])
@@ -79,30 +78,24 @@ def compare(
         # Cauchy weights: a fish or a moving shadow must not drag the fit.
         weight = shared / (_ONE + error * error)
         by_x, by_y, by_yaw = points[3, at], points[4, at], points[5, at]
-        by_shear = by_x * points[1, at]
         xx += weight * by_x * by_x
         xy += weight * by_x * by_y
         xw += weight * by_x * by_yaw
         yy += weight * by_y * by_y
         yw += weight * by_y * by_yaw
         ww += weight * by_yaw * by_yaw
-        xs += weight * by_x * by_shear
-        ys += weight * by_y * by_shear
-        ws += weight * by_yaw * by_shear
-        ss += weight * by_shear * by_shear
         ex += weight * by_x * error
         ey += weight * by_y * error
         ew += weight * by_yaw * error
-        es += weight * by_shear * error
         own += value * value
         other += seen * seen
         cross += value * seen
         count += shared
-    hessian = np.array([[xx, xy, xw, xs], [xy, yy, yw, ys], [xw, yw, ww, ws], [xs, ys, ws, ss]], np.float64)
+    hessian = np.array([[xx, xy, xw], [xy, yy, yw], [xw, yw, ww]], np.float64)
     floor = _FAINT**2 * count + 1e-9
     return (
         hessian,
-        np.array([ex, ey, ew, es], np.float64),
+        np.array([ex, ey, ew], np.float64),
         cross / math.sqrt((own + floor) * (other + floor)),
         int(count),
     )

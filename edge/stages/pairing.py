@@ -12,7 +12,7 @@ from edge.core.pose import Pose
 from edge.stages.leap import find_leap, may_leap
 from edge.stages.match import Matcher
 from edge.stages.register import Match, displacement, ground_correlation, match_at, refine, search
-from edge.stages.texture import Texture, has_texture, is_wide, residual_texture, texture
+from edge.stages.texture import Texture, has_texture, residual_texture, texture
 
 _MIN_OVERLAP = 0.4
 # Unrelated textures correlate by under 0.1. One place with different objects on it can reach 0.48, so the
@@ -102,8 +102,7 @@ def register(
         needs_ground = at_rest or regaining or jump > _SMALL_JUMP
         return not needs_ground or ground_correlation(*textures, match.motion) >= _MIN_GROUND
 
-    # At rest, shear would only help fish to fit. Across a wide fan, roll is not like a shear.
-    match = refine(*textures, guess, sheared=not (at_rest or is_wide(current.frame.geometry)))
+    match = refine(*textures, guess)
     rest = match_at(*textures, Pose()) if at_rest else None
     is_sure = match.correlation >= _SURE_CORRELATION
     if current.may_leap and not (is_sure and believable(match)) and has_texture(current.texture):

@@ -15,7 +15,6 @@ from edge.stages.texture import Layer, Texture
 _SETTLED_PX = 0.02
 _FAN_YAWS = np.radians(np.arange(-20, 21, 4)).tolist()  # further turns leave two fans no overlap
 _CANVAS = 1.6  # times the layers' size, which leaves room for shifts of over half of it
-_SHEAR_PRIOR = 1e5  # holds the shear at 0 where the texture says little of it
 _CANDIDATES = 3
 APART = 0.06  # the displacement beyond which two alignments are rivals, and not the same one
 _FEWEST_GROUND_PX, _SPECKLE = 1000, 0.1
@@ -27,22 +26,17 @@ class Match(NamedTuple):
     motion: Pose  # the new frame's pose in the reference's frame
     correlation: float
     overlap: float  # the share of the smaller view that both see
-    shear: float = 0.0  # the share of y that is added to the reference's x, on its way to the new frame
 
     @property
     def evidence(self) -> float:
         return self.correlation * math.sqrt(self.overlap)
 
 
-def refine(reference: Texture, current: Texture, guess: Pose, sheared: bool = False) -> Match:
-    """The best alignment near `guess`.
-
-    Roll and a cross slope lengthen the ranges on one side, and shorten them on the other, which looks like
-    yaw. With `sheared`, that is fitted apart, and the yaw comes from the bearings.
-    """
+def refine(reference: Texture, current: Texture, guess: Pose) -> Match:
+    """The best alignment near `guess`."""
     match = Match(guess, 0.0, 0.0)
     for ours, theirs in zip(reference[::-1], current[::-1], strict=True):
-        match = _align(ours, theirs, match.motion, sheared=sheared and ours is reference[0])
+        match = _align(ours, theirs, match.motion)
     return match
 
 
@@ -97,32 +91,23 @@ def ground_correlation(reference: Texture, current: Texture, motion: Pose) -> fl
     return float(own @ other / math.sqrt((own @ own + floor) * (other @ other + floor)))
 
 
-def _align(
-    reference: Layer, current: Layer, motion: Pose, iterations: int = 12, sheared: bool = False
-) -> Match:
+def _align(reference: Layer, current: Layer, motion: Pose, iterations: int = 12) -> Match:
     into_current = motion.inverse()
-    correlation, shared, shear, unknowns = 0.0, 0, 0.0, 3 + sheared
+    correlation, shared = 0.0, 0
     layer = current.image, current.mask, current.top, current.left, current.metres_per_px
     for _ in range(iterations):
-        warp = into_current.matrix()
-        warp[:, 1] += shear * warp[:, 0]
-        hessian, gradient, correlation, shared = compare(reference.points, *layer, warp)
-        hessian[3, 3] += _SHEAR_PRIOR
-        gradient[3] += _SHEAR_PRIOR * shear
-        solved, step = cv2.solve(
-            hessian[:unknowns, :unknowns], gradient[:unknowns, None], flags=cv2.DECOMP_CHOLESKY
-        )
+        hessian, gradient, correlation, shared = compare(reference.points, *layer, into_current.matrix())
+        solved, step = cv2.solve(hessian, gradient[:, None], flags=cv2.DECOMP_CHOLESKY)
         if not solved or correlation <= 0:
             return Match(motion, 0.0, 0.0)
         # Speckle steepens the reference's gradients and so shortens each step, by about the correlation.
-        x, y, yaw, *rest = (step.ravel() / max(correlation, 0.6)).tolist()
-        shear -= sum(rest)
+        x, y, yaw = (step.ravel() / max(correlation, 0.6)).tolist()
         into_current = into_current @ Pose(x, y, yaw).inverse()
         swing = yaw * reference.top / 2
         if math.hypot(x, y + swing, swing) < _SETTLED_PX * reference.metres_per_px:
             break
     smaller = min(1.0, current.area / reference.area)
-    return Match(into_current.inverse(), correlation, shared / reference.points.shape[1] / smaller, shear)
+    return Match(into_current.inverse(), correlation, shared / reference.points.shape[1] / smaller)
 
 
 def _correlation_peaks(

@@ -174,15 +174,11 @@ def pyramid_masks(mask: np.ndarray) -> list[np.ndarray]:
     return masks
 
 
-def blended(ours: Texture, theirs: Texture, motion: Pose, shear: float, share: float) -> Texture:
+def blended(ours: Texture, theirs: Texture, motion: Pose, share: float) -> Texture:
     """`ours`, with a `share` of `theirs`, which lies at `motion`. Speckle averages out, and texture stays."""
-    layers, onto_ours = [], motion.matrix()
-    onto_ours[0] -= shear * onto_ours[1]
+    layers = []
     for own, other in zip(ours, theirs, strict=True):
-        warp = (np.linalg.inv(own.matrix) @ onto_ours @ other.matrix)[:2]
-        image, seen = (
-            cv2.warpAffine(each, warp, own.image.shape[::-1]) for each in (other.image, other.mask)
-        )
+        image, seen = (other.drawn(values, motion, own) for values in (other.image, other.mask))
         layers.append(replace(own, image=cv2.accumulateWeighted(image, own.image.copy(), share, seen)))
     return layers
 

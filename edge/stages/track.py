@@ -178,11 +178,10 @@ class Tracker:
             self._rekey()
         elif self._key_looks < _KEY_LOOKS:
             self._key_looks += 1
-            look = match.motion, match.shear, 1 / self._key_looks
             if self._check.patterned:
-                key.residual = blended(key.residual, view.residual, *look)
+                key.residual = blended(key.residual, view.residual, match.motion, 1 / self._key_looks)
             else:
-                key.texture = blended(key.texture, view.texture, *look)
+                key.texture = blended(key.texture, view.texture, match.motion, 1 / self._key_looks)
         return [(view.frame, TrackedPose(*pose, self._stretch, match.correlation))]
 
     def _rekey(self) -> None:

@@ -196,9 +196,8 @@ def test_a_step_of_alignment_agrees_with_scipys_interpolation(seed, motion):
     shared = (rows >= 0) & (rows < 39) & (columns >= 0) & (columns < 49)
     shared[shared] = mask[rows[shared].astype(int), columns[shared].astype(int)]
     errors = (map_coordinates(image, [rows, columns], order=1) - points[2])[shared]
-    derivatives = np.vstack([points[3:], points[3] * points[1]])[:, shared]
-    weighted = derivatives / (1 + errors**2)
+    weighted = points[3:, shared] / (1 + errors**2)
     assert abs(count - shared.sum()) <= 30  # a point on the mask's edge may round to either side
     scale = 0.03 * np.abs(hessian).max()
-    np.testing.assert_allclose(hessian, weighted @ derivatives.T, atol=scale)
+    np.testing.assert_allclose(hessian, weighted @ points[3:, shared].T, atol=scale)
     np.testing.assert_allclose(gradient, weighted @ errors, atol=scale / 10)
