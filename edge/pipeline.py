@@ -23,6 +23,7 @@ from edge.sources import BEAM_COUNTS
 from edge.stages.denoise import Denoiser
 from edge.stages.match import Matcher
 from edge.stages.pairing import DenoisedSamples
+from edge.stages.polar import with_resolution
 from edge.stages.propose import Proposer
 from edge.stages.track import Tracker
 from edge.util.parallel import once, ordered_map
@@ -213,4 +214,7 @@ class Pipeline:
         # Each beam count has its own denoising engine, and CUDA loads an engine's code at its first run.
         for beams in BEAM_COUNTS:
             self.denoise.guide(frames[0].samples[:, :beams])
+        for beams in self.propose.beam_counts[1:]:  # and a GPU has a proposer for each width of image
+            wide = with_resolution(frames[0], beams)
+            self.propose.select(self.propose.draw.from_host(wide), self.settings.proposals)
         self._reset()

@@ -12,7 +12,7 @@ from edge.stages.polar import PolarImage, PolarTable, polar_shape, polar_table
 
 
 class Renderer:
-    """Draws a proposer's input. Each image, and `mask_sums`, last until the next."""
+    """Draws a proposer's input. Each image, its frame's `geometry` and `mask_sums` last until the next."""
 
     def __init__(self, backend: Backend, polar: bool = False) -> None:
         self._kernels, self._polar = backend.kernels, polar
@@ -32,6 +32,7 @@ class Renderer:
         return self(self._samples.upload(frame.samples), frame.geometry)
 
     def __call__(self, samples: DeviceArray, geometry: Geometry) -> Fan | PolarImage:
+        self.geometry = geometry
         factor, geometry = thinning(geometry, self._rows)
         if factor > 1:
             fewer = self._thinned.view(geometry.shape)

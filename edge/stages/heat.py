@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 
-from edge.core.frame import Frame
+from edge.core.frame import Frame, Geometry
 from edge.engines.model import Description
 from edge.stages.fan import Fan, fan_image
 from edge.stages.polar import PolarImage
 
 
-def heat_map(candidates: np.ndarray, description: Description, view: Fan | PolarImage) -> np.ndarray:
+def heat_map(
+    candidates: np.ndarray, description: Description, view: Fan | PolarImage, geometry: Geometry
+) -> np.ndarray:
     """Draw the candidates' scores, with 255 for a score of 1.
 
     As in the paper, a window marks a square of its stride at its centre. A drawn box marks all of itself.
@@ -28,5 +30,5 @@ def heat_map(candidates: np.ndarray, description: Description, view: Fan | Polar
         heat[top:bottom, left:right] = levels[marked[at]]
     if isinstance(view, Fan):
         return heat * view.table.mask
-    samples = cv2.resize(heat, view.geometry.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return fan_image(Frame(0, 0.0, samples, view.geometry)).image
+    samples = cv2.resize(heat, geometry.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return fan_image(Frame(0, 0.0, samples, geometry)).image

@@ -46,8 +46,8 @@ class Proposer:
         self.draw = Renderer(backend, polar)
         self._engines: dict[tuple[int, ...], Engine] = {}
         # A GPU must build and check its engines before any frame comes. A CPU loads one in a moment.
-        beam_counts = polar_widths(MAX_BEAMS)[::-1] if polar and backend.builds else [POLAR_COLUMNS]
-        self.engines = [self._engine(image_shape(model.description, beams)) for beams in beam_counts]
+        self.beam_counts = polar_widths(MAX_BEAMS)[::-1] if polar and backend.builds else [POLAR_COLUMNS]
+        self.engines = [self._engine(image_shape(model.description, beams)) for beams in self.beam_counts]
         # A wide polar image has more cells, in step with the columns at all its widths.
         growth = sum(polar_widths(MAX_BEAMS)) // POLAR_COLUMNS if polar else 1
         self._candidates = backend.buffer(growth * math.prod(self.engines[0].output_shape), np.float32)
@@ -85,7 +85,7 @@ class Proposer:
 
     def heat_map(self) -> np.ndarray:
         """The heat map of the latest frame."""
-        return heat_map(self.candidates(), self.model.description, self._view)
+        return heat_map(self.candidates(), self.model.description, self._view, self.draw.geometry)
 
     def _engine(self, shape: tuple[int, int]) -> Engine:
         if shape not in self._engines:

@@ -11,6 +11,8 @@ from export.recipes.sketches.speckle import speckle_sheet
 MAX_BOXES = 12
 _MIN_VISIBLE = 0.4
 _GRAIN = (0.27, 0.27), (1.2, 1.1)
+# Many real objects have no box. A simulated rock is certainly no object, and looks much like one.
+_STRICTNESS = {"real": 0.3, "sketch": 2.0, "simulated": 6.0}
 _LEVELS = np.arange(256)
 
 
@@ -23,13 +25,13 @@ class BoxCrops:
         self._speckles = [speckle_sheet(rng, (512, 256), _GRAIN) for _ in range(64)]
 
     def __call__(self, count: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Images, their boxes padded with NaN, and whether each has a box for every object."""
+        """Images, their boxes padded with NaN, and how much a false box in each is to count."""
         crops = [self._crop(rows) for _ in range(count)]
         boxes = np.full((count, MAX_BOXES, 4), np.nan, np.float32)
         for own, crop in zip(boxes, crops, strict=True):
             own[: len(crop.boxes)] = crop.boxes[:MAX_BOXES]
-        complete = np.array([crop.origin != "real" for crop in crops])
-        return np.stack([crop.image for crop in crops]), boxes, complete
+        strictness = np.array([_STRICTNESS[crop.origin] for crop in crops], np.float32)
+        return np.stack([crop.image for crop in crops]), boxes, strictness
 
     def _crop(self, rows: int) -> LabelledScene:
         rng = self._rng

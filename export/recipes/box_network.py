@@ -6,6 +6,8 @@ from torch.nn import functional
 
 CELL = (16, 8)  # rows and columns of the polar image
 _TYPICAL = (32.0, 48.0)  # a box's columns and rows
+# Training boxes have a border, so that the smallest can be learnt. These columns and rows are cut again.
+_TRIM = (0.5, 2.5)
 _WIDTH = 64
 # In rows and columns. Along the range, a cell sees far enough to tie a highlight to the end of its shadow.
 _DILATIONS = ((1, 1), (2, 2), (4, 3), (3, 2), (1, 1), (1, 1))
@@ -60,10 +62,10 @@ class BoxNetwork(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         logits, distances = self.cells(image)
-        return torch.cat([logits.sigmoid(), distances], dim=1)
+        return torch.cat([logits.sigmoid(), distances - image.new_tensor(_TRIM * 2)[:, None, None]], dim=1)
 
 
-def box_loss(network: BoxNetwork, images: Tensor, labels: Tensor, complete: Tensor) -> Tensor:
+def box_loss(network: BoxNetwork, images: Tensor, labels: Tensor, strictness: Tensor) -> Tensor:
     """Cells near an object's centre learn its box, and score how well they drew it. The rest learn 0."""
     logits, distances = (each.flatten(2).transpose(1, 2) for each in network.cells(images))
     cell = images.new_tensor(CELL[::-1])
@@ -81,8 +83,7 @@ def box_loss(network: BoxNetwork, images: Tensor, labels: Tensor, complete: Tens
     share = (4 / cells.clamp(min=1)).sqrt()
     scores = logits[..., 0].sigmoid().detach()
     targets = torch.zeros_like(scores).masked_scatter(positive, (iou.detach() / 0.8).clamp(max=1))
-    # Many real objects have no box, so a high score on a real image's background is punished little.
-    background = torch.where(complete[:, None], 2.0, 0.3) * (0.02 + scores**1.5)
+    background = strictness[:, None] * (0.02 + scores**1.5)
     weights = torch.where(positive, share, background)
     scoring = functional.binary_cross_entropy_with_logits(logits[..., 0], targets, weights, reduction="sum")
     return (scoring + 2.5 * (share[positive] * (1 - iou + spread)).sum()) / (6 * len(images))

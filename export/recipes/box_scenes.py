@@ -8,14 +8,17 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from edge.simulator.artefacts import Levels
+from edge.simulator.artefacts import USUAL_ARTEFACTS, Levels
+from edge.simulator.dive import Dive
 from edge.simulator.footprints import echo_outline
+from edge.simulator.survey import survey_dive
 from edge.simulator.variety import varied_dive
 from edge.stages.polar import polar_image, polar_widths, with_resolution
 from export.labels import LabelledImage
 
 Origin = Literal["real", "simulated", "sketch"]
 _VIEWS = 8  # of each simulated seabed
+_REEF_OBJECTS = 14
 # People draw boxes about this much larger than the echo, and then some columns and rows more.
 _MARGIN, _BORDER = 1.2, (4, 7)
 
@@ -38,11 +41,23 @@ def real_scenes(image: LabelledImage, rng: np.random.Generator) -> Iterator[Labe
 
 def simulated_scenes(seed: int, left_out: list[str]) -> Iterator[LabelledScene]:
     """Views of one seabed through one sonar, in decibels: the crops vary the levels."""
-    dive = replace(varied_dive(seed, _VIEWS), levels=Levels())
+    return _views(replace(varied_dive(seed, _VIEWS), levels=Levels()), left_out)
+
+
+def reef_scenes(seed: int, left_out: list[str]) -> Iterator[LabelledScene]:
+    """Views from a survey of a reef. Rocks as large as objects are too rare elsewhere to be learnt."""
+    dive = survey_dive(_REEF_OBJECTS, seed, reef=True)
+    poses = dive.track()[:: dive.frames // (3 * _VIEWS)]
+    dive = replace(dive, poses=poses, small_tiles=True, speckle=("white", "correlated")[seed % 3 == 0])
+    return _views(replace(dive, artefacts=USUAL_ARTEFACTS) if seed % 2 else dive, left_out)
+
+
+def _views(dive: Dive, left_out: list[str]) -> Iterator[LabelledScene]:
     targets = tuple(each for each in dive.objects() if each.kind not in left_out)
     for frame, pose, _ in replace(dive, targets=targets):
         view = polar_image(frame)
         near = (each for each in targets if math.dist(each.pose[:2], pose[:2]) < frame.geometry.range_end)
+        near = (each for each in near if (pose.inverse() @ each.pose).x > 0)
         boxes = [view.box_around(*echo_outline(each, pose, frame)) for each in near]
         for image, own, origin in _at_each_width(view.image, boxes, "simulated"):
             yield LabelledScene(image, with_margin(own), origin)

@@ -18,7 +18,7 @@ from export.boxes import export_boxes
 from export.labels import LabelledImage
 from export.recipes.box_crops import BoxCrops
 from export.recipes.box_network import BoxNetwork, box_loss
-from export.recipes.box_scenes import real_scenes, simulated_scenes
+from export.recipes.box_scenes import real_scenes, reef_scenes, simulated_scenes
 from export.recipes.inputs import TrainingSet, chosen_denoiser, credited, recipe_options
 from export.recipes.sketches.scene import sketched_scene
 from export.recipes.training import DEVICE, INPUT_SCALE, optimise, traced
@@ -29,7 +29,8 @@ from export.source import SourceModel
 # Short crops hold more objects for their cost. Whole images teach the far-seeing layers.
 _CROP_ROWS, _ROWS_A_BATCH = (192, 256, 384), 3072
 _SKETCHES_A_SEABED, _DISTANT_SHARE = 32, 0.25
-_REAL_SHARE, _SIMULATED_SHARE = 0.3, 0.25  # the rest are sketches
+_SEABEDS_A_REEF = 5
+_REAL_SHARE, _SIMULATED_SHARE, _REEF_SHARE = 0.25, 0.15, 0.25  # the rest are sketches
 
 
 def read_echoes(folders: list[Path]) -> list[np.ndarray]:
@@ -42,17 +43,17 @@ def training_crops(images: list[LabelledImage], echoes: list[np.ndarray], option
     real = [(image.scene, scene) for image in images for scene in real_scenes(image, rng)]
     seeds = range(first, first + options.seabeds)
     simulated = [scene for seed in seeds for scene in simulated_scenes(seed, options.without)]
+    reefs = [scene for seed in seeds[::_SEABEDS_A_REEF] for scene in reef_scenes(seed, options.without)]
     count = _SKETCHES_A_SEABED * options.seabeds
     sketches = [sketched_scene(first + at, echoes, at >= count * (1 - _DISTANT_SHARE)) for at in range(count)]
     # Long scenes are many near copies, so they are drawn less than their length would have it.
     lengths = Counter(scene for scene, _ in real)
     weights = np.array([(lengths[scene] + 30) ** -0.7 for scene, _ in real])
-    odds = (
-        weights * _REAL_SHARE / weights.sum() if real else [],
-        np.full(len(simulated), _SIMULATED_SHARE / len(simulated)),
-        np.full(len(sketches), (1 - _SIMULATED_SHARE - _REAL_SHARE * bool(real)) / len(sketches)),
-    )
-    return BoxCrops([scene for _, scene in real] + simulated + sketches, np.concatenate(odds), options.seed)
+    sketch_share = 1 - _SIMULATED_SHARE - _REEF_SHARE - _REAL_SHARE * bool(real)
+    made = (simulated, _SIMULATED_SHARE), (reefs, _REEF_SHARE), (sketches, sketch_share)
+    odds = [weight * _REAL_SHARE / weights.sum() for weight in weights]
+    odds += [share / len(scenes) for scenes, share in made for _ in scenes]
+    return BoxCrops([scene for _, scene in real] + simulated + reefs + sketches, np.array(odds), options.seed)
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -73,6 +74,12 @@ def add_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--start", type=Path, metavar="FILE", help="the .pt file that an earlier run left")
     parser.add_argument("--rate", type=positive(float, 1), default=4e-3, help="the highest learning rate")
+    parser.add_argument(
+        "--lift",
+        type=float,
+        default=0.4,
+        help="added to each logit, as training against clutter leaves them low",
+    )
 
 
 def main() -> None:
@@ -91,8 +98,8 @@ def main() -> None:
         batch = list(crops(_ROWS_A_BATCH // (rows := next(heights)), rows))
         if denoise:
             batch[0] = np.stack([denoise.guide(image) for image in batch[0]])
-        images, labels, complete = (torch.from_numpy(each).to(DEVICE) for each in batch)
-        return box_loss(network, images[:, None] * INPUT_SCALE, labels, complete)
+        images, labels, strictness = (torch.from_numpy(each).to(DEVICE) for each in batch)
+        return box_loss(network, images[:, None] * INPUT_SCALE, labels, strictness)
 
     optimise(network, loss, options, rate=options.rate, muon=True)
     torch.save(network.state_dict(), options.out.with_suffix(".pt"))
@@ -104,6 +111,7 @@ def main() -> None:
 def save(network: BoxNetwork, data: TrainingData, options: Namespace) -> None:
     """Through the same export and checks as a user's model."""
     network.fold()
+    network.state_dict()["head.bias"][0] += options.lift
     graph = credited(traced(network, 256, free_axes=(0, 2, 3)), options.licence, data)
     request = ExportOptions(input_scale=INPUT_SCALE, raw=not options.denoiser, polar=True, consensus=True)
     model, _, failed = export_boxes(SourceModel(options.out.name, graph, None, request))

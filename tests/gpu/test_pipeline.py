@@ -95,6 +95,6 @@ def test_every_engine_and_kernel_has_run_before_the_first_frame(gpu, monkeypatch
     )
     cuda_driver.events.clear()
     Pipeline(gpu, SETTINGS)
-    assert len(ran) == len(tensorrt_runtime.builds) == 6
+    assert len(ran) == len(tensorrt_runtime.builds) == 8
     kernels = {"cut_strips", "join_strips", "guided_filter", "thin", "scan_convert", "suppress"}
     assert kernels < {event[0] for event in cuda_driver.events}

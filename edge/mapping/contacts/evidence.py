@@ -13,7 +13,7 @@ from edge.core.results import TrackedPose
 from edge.mapping.contacts.visit import REMEMBERED_FRAMES, Corrected, Moment, Visit
 
 WATCH = 1.15  # seconds for which a visit is followed before it is judged, unless it ends sooner
-_LEAST_SHARE = 0.3  # of the frames that should have shown it
+_LEAST_SHARE = 0.2  # of the frames that should have shown it
 _EARLY_SHARE = 0.5  # more is asked after one watch, and half that after two, since misses may yet follow
 _LEAST_BEAMS = 4  # across an object that should be proposed
 # How far a still object's later sightings may lie from its earlier ones, as a share of its size: in a

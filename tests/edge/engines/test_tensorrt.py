@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from edge.core.config import Settings
+from edge.core.config import EngineSettings, Settings
 from edge.engines.model import BUNDLED, describe, read_graph
 from edge.engines.precision import in_precision
 from edge.engines.roles import DENOISER, PROPOSER, models_at_hand, role_of
 from edge.sources import BEAM_COUNTS
-from edge.stages.candidates import listing
+from edge.stages.candidates import image_shape, listing
 from edge.stages.fan import FAN_SHAPE
 from edge.util.errors import UserError
 from tests.helpers import ROOT
 
-MODELS = models_at_hand(Settings())
+MODELS = models_at_hand(Settings()) + models_at_hand(Settings(engine=EngineSettings(weights="open")))
 
 
 def test_every_bundled_model_that_runs_is_listed():
@@ -27,12 +27,14 @@ def test_every_bundled_model_that_runs_is_listed():
 @pytest.mark.parametrize("precision", ["int8", "fp16", "fp32"])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
 def test_the_real_parser_and_builder_accept_the_bundled_models(real_build, model, precision):
-    strips = [(model.description.strip[0], beams) for beams in BEAM_COUNTS]
-    for shape in strips if model.description.kind == "denoiser" else [FAN_SHAPE]:
-        form = in_precision(model, precision)
-        assert (
-            len(real_build(listing(form, [1, 0.5]) if role_of(model) is PROPOSER else form, shape)) > 10_000
-        )
+    form, description = in_precision(model, precision), model.description
+    forms = [(form, FAN_SHAPE)]
+    if description.kind == "denoiser":
+        forms = [(form, (description.strip[0], beams)) for beams in BEAM_COUNTS]
+    elif role_of(model) is PROPOSER:
+        beam_counts = (128, 512) if description.polar_cell else (128,)
+        forms = [(listing(form, [1, 0.5], beams), image_shape(description, beams)) for beams in beam_counts]
+    assert all(len(real_build(*each)) > 10_000 for each in forms)
 
 
 def test_the_parsers_reason_is_passed_on(real_build):

@@ -97,7 +97,7 @@ def test_consensus_follows_its_definition(backend, denoise, pings):
         )
         stage(frame, denoise.resident)
         tables.append(stage.candidates().T)
-    plain, cells = tables[0], np.indices((38, 30)).reshape(2, -1).T
+    plain, cells = tables[0], np.indices((24, 16)).reshape(2, -1).T
     adjacent = np.abs(cells[:, None] - cells).max(axis=2) <= 1
     votes = (adjacent * np.interp(pairwise_iou(plain[:, 1:5], plain[:, 1:5]), (0.5, 0.7), (0, 1))) @ plain[
         :, 0
