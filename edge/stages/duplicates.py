@@ -7,7 +7,7 @@ from edge.core.config import ProposalSettings
 from edge.engines.model import Description
 
 _SAME_OBJECT = 0.5  # the share of the smaller box that the other covers
-DEMOTION = 0.4
+_CEILING = 0.4
 
 
 def drops_duplicates(description: Description, settings: ProposalSettings) -> bool:
@@ -18,13 +18,13 @@ def drops_duplicates(description: Description, settings: ProposalSettings) -> bo
 def one_box_each(kept: np.ndarray, settings: ProposalSettings) -> np.ndarray:
     """The rows to propose, of those that NMS kept: score, left, top, right, bottom and class, best first.
 
-    A further box on an object keeps `DEMOTION` of its score, and so is proposed only at a low threshold.
+    A further box on an object scores under `_CEILING`, and so is proposed only at a low threshold.
     """
     same = pairwise_cover(kept[:, 1:5], kept[:, 1:5]) > _SAME_OBJECT
     duplicate = np.zeros(len(kept), bool)
     for at in range(len(kept)):
         if not duplicate[at]:
             duplicate[at + 1 :] |= same[at, at + 1 :]
-    kept[duplicate, 0] *= DEMOTION
+    kept[duplicate, 0] = _CEILING * np.tanh(kept[duplicate, 0] / _CEILING)
     kept = kept[np.argsort(-kept[:, 0], kind="stable")]
     return kept[kept[:, 0] > settings.threshold][: settings.max_proposals]

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from edge.core.boxes import pairwise_cover
 from edge.simulator.artefacts import LEVELS_PER_DB
 from edge.stages.polar import POLAR_COLUMNS
 from export.recipes.box_scenes import LabelledScene
@@ -10,6 +11,7 @@ from export.recipes.sketches.speckle import speckle_sheet
 
 MAX_BOXES = 12
 _MIN_VISIBLE = 0.4
+_CLEAR_DB = 7  # of an echo that is pasted without its shadow
 _GRAIN = (0.27, 0.27), (1.2, 1.1)
 # Many real objects have no box. A simulated rock is certainly no object, and looks much like one.
 _STRICTNESS = {"real": 0.3, "sketch": 2.0, "simulated": 6.0}
@@ -35,14 +37,47 @@ class BoxCrops:
 
     def _crop(self, rows: int) -> LabelledScene:
         rng = self._rng
-        image, boxes, origin = self._view(self._scenes[np.searchsorted(self._odds, rng.random())], rows)
+        image, boxes, origin = self._view(self._scene(), rows)
+        boxes = _visible(boxes, rows)
+        if len(boxes) and rng.random() < 0.4:
+            boxes = np.vstack([boxes, *self._add_neighbour(image, boxes)])
         if origin == "sketch" or rng.random() < 0.3:
             speckle = self._speckles[rng.integers(len(self._speckles))]
             top, left = rng.integers(np.subtract(speckle.shape, image.shape))
             decibels = rng.uniform(1.1, 3.6) * (1 if origin == "sketch" else 0.5)
             own = speckle[top : top + rows, left : left + POLAR_COLUMNS]
             image = cv2.addWeighted(image, 1, own, decibels * LEVELS_PER_DB, 0, dtype=cv2.CV_8U)
-        return LabelledScene(cv2.LUT(image, self._levels(image, origin)), _visible(boxes, rows), origin)
+        return LabelledScene(cv2.LUT(image, self._levels(image, origin)), boxes, origin)
+
+    def _scene(self) -> LabelledScene:
+        return self._scenes[np.searchsorted(self._odds, self._rng.random())]
+
+    def _add_neighbour(self, image: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
+        """Paste another scene's echo right beside an object, so that two together are not taken for one.
+
+        Returns its box, if it has found room.
+        """
+        rng, donor = self._rng, self._scene()
+        if not len(donor.boxes):
+            return []
+        corner, end = rng.choice(donor.boxes).reshape(2, 2).astype(int)
+        patch = donor.image[max(corner[1], 0) : max(end[1], 0), max(corner[0], 0) : max(end[0], 0)].astype(
+            "f4"
+        )
+        beside, size, side = rng.choice(boxes).reshape(2, 2), end - corner, rng.uniform(-1, 1, 2)
+        apart = (beside[1] - beside[0] + size) / 2 * rng.uniform(0.7, 1) * side / np.abs(side).max()
+        first = (beside.mean(axis=0) + apart - size / 2).astype(int)
+        box = np.concatenate([first, first + size])
+        fits = first.min() >= 0 and (box[2:] <= image.shape[::-1]).all() and patch.shape == tuple(size[::-1])
+        if not fits or pairwise_cover(box[None], boxes).max() > 0.35:
+            return []
+        echo = (cv2.blur(patch, (2, 2)) - np.percentile(patch, 65)).clip(0)
+        if np.percentile(echo, 97) < _CLEAR_DB * LEVELS_PER_DB:
+            return []
+        taper = np.outer(*(np.minimum(5 - 5 * np.abs(np.linspace(-1, 1, each)), 1) for each in echo.shape))
+        under = image[box[1] : box[3], box[0] : box[2]]
+        under[:] = np.maximum(under, (np.minimum(under, np.median(under)) + echo * taper).clip(max=255))
+        return [box]
 
     def _view(self, scene: LabelledScene, rows: int) -> LabelledScene:
         """Zoomed and flipped. Mirror images fill the sides, and repeats the ends: shadows still fall away."""

@@ -6,8 +6,9 @@ from torch.nn import functional
 
 CELL = (16, 8)  # rows and columns of the polar image
 _TYPICAL = (32.0, 48.0)  # a box's columns and rows
-# Training boxes have a border, so that the smallest can be learnt. These columns and rows are cut again.
-_TRIM = (0.5, 2.5)
+# Sketches and the simulator make large boxes too loose, and small ones too tight. Sides are brought this
+# share of the way to these columns and rows.
+_SHRINKAGE, _PIVOT = 0.2, (22.5, 27.5)
 _WIDTH = 64
 # In rows and columns. Along the range, a cell sees far enough to tie a highlight to the end of its shadow.
 _DILATIONS = ((1, 1), (2, 2), (4, 3), (3, 2), (1, 1), (1, 1))
@@ -62,7 +63,9 @@ class BoxNetwork(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         logits, distances = self.cells(image)
-        return torch.cat([logits.sigmoid(), distances - image.new_tensor(_TRIM * 2)[:, None, None]], dim=1)
+        before, after = distances.split(2, dim=1)
+        trim = (before + after - image.new_tensor(_PIVOT)[:, None, None]) * (_SHRINKAGE / 2)
+        return torch.cat([logits.sigmoid(), before - trim, after - trim], dim=1)
 
 
 def box_loss(network: BoxNetwork, images: Tensor, labels: Tensor, strictness: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ from export.source import SourceModel
 _CROP_ROWS, _ROWS_A_BATCH = (192, 256, 384), 3072
 _SKETCHES_A_SEABED, _DISTANT_SHARE = 32, 0.25
 _SEABEDS_A_REEF = 5
-_REAL_SHARE, _SIMULATED_SHARE, _REEF_SHARE = 0.25, 0.15, 0.25  # the rest are sketches
+_REAL_SHARE, _SIMULATED_SHARE, _REEF_SHARE = 0.4, 0.12, 0.2  # the rest are sketches
 
 
 def read_echoes(folders: list[Path]) -> list[np.ndarray]:

@@ -59,7 +59,7 @@ def test_a_part_and_a_looser_box_give_way_but_a_neighbour_does_not():
     kept = np.column_stack([[1.0, 0.95, 0.9, 0.6], list(boxes.values()), range(4)])
     assert one_box_each(kept.copy(), ProposalSettings())[:, 5].tolist() == [0, 3]
     eager = one_box_each(kept.copy(), ProposalSettings(threshold=0, max_proposals=3))
-    np.testing.assert_allclose(eager[:, [0, 5]], [(1, 0), (0.6, 3), (0.38, 1)])
+    np.testing.assert_allclose(eager[:, [0, 5]], [(1, 0), (0.6, 3), (0.3931, 1)], atol=1e-4)
 
 
 @given(st.integers(0, 2**32))
