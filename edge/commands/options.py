@@ -25,8 +25,8 @@ _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
         "backend": {"choices": ("auto", "cpu", "tensorrt"), "help": "what runs the networks (default: auto)"},
         "threads": {"type": int, "metavar": "N", "help": "CPU threads for the networks (default: 2)"},
         "weights": {
-            "choices": ("watertank", "open"),
-            "help": "the set of bundled models (default: watertank, which is not for commercial use)",
+            "choices": ("open", "watertank"),
+            "help": "the set of bundled models (default: open; watertank is not for commercial use)",
         },
     },
     "proposals": {

@@ -20,7 +20,7 @@ Range = Annotated[float, Meta(ge=0.7, le=110)]
 Gain = Annotated[float, Meta(ge=0, le=24)]
 Frequency = Literal["auto", "high", "low"]
 Scales = Annotated[tuple[Annotated[float, Meta(ge=0.25, le=4)], ...], Meta(min_length=1, max_length=6)]
-Weights = Literal["watertank", "open"]
+Weights = Literal["open", "watertank"]
 BUNDLED_PROPOSERS = ("boxes", "objectness")  # the first is the default
 
 
@@ -33,7 +33,7 @@ class EngineSettings(_Section, frozen=True):
 
     backend: Literal["auto", "cpu", "tensorrt"] = "auto"
     threads: Annotated[int, Meta(ge=1, le=256)] = 2
-    weights: Weights = "watertank"
+    weights: Weights = "open"
 
 
 class ModelSettings(_Section, frozen=True):

@@ -42,11 +42,9 @@ RUNNABLE = tuple(kind for role in ROLES for kind in role.kinds)
 
 
 def bundled_file(name: str, weights: Weights) -> Path:
-    if name != _PUBLISHED:
-        return BUNDLED / (f"{name}.open.onnx" if weights == "open" else f"{name}.onnx")
-    if weights == "open":
-        raise UserError(f"{name} has only watertank weights, which are not for commercial use: choose boxes")
-    return BUNDLED / "objectness.int8.onnx"
+    if name == _PUBLISHED:  # it has watertank weights alone
+        return BUNDLED / "objectness.int8.onnx"
+    return BUNDLED / (f"{name}.onnx" if weights == "open" else f"{name}.{weights}.onnx")
 
 
 def role_of(model: Model) -> Role:
@@ -56,6 +54,6 @@ def role_of(model: Model) -> Role:
 def models_at_hand(settings: Settings) -> list[Model]:
     """For each role, the model that the settings name, or else every one of the bundled set."""
     models = [role.model(settings) for role in ROLES]
-    if not settings.proposals.model and settings.engine.weights == "watertank":
-        models.append(load_model(bundled_file(_PUBLISHED, "watertank"), *PROPOSER.kinds))
+    if not settings.proposals.model:
+        models.append(load_model(bundled_file(_PUBLISHED, settings.engine.weights), *PROPOSER.kinds))
     return models

@@ -9,14 +9,15 @@ import pytest
 from edge.core.config import EngineSettings, Settings
 from edge.engines.model import BUNDLED, describe, read_graph
 from edge.engines.precision import in_precision
-from edge.engines.roles import DENOISER, PROPOSER, models_at_hand, role_of
+from edge.engines.roles import DENOISER, PROPOSER, ROLES, models_at_hand, role_of
 from edge.sources import BEAM_COUNTS
 from edge.stages.candidates import image_shape, listing
 from edge.stages.fan import FAN_SHAPE
 from edge.util.errors import UserError
 from tests.helpers import ROOT
 
-MODELS = models_at_hand(Settings()) + models_at_hand(Settings(engine=EngineSettings(weights="open")))
+WATERTANK = Settings(engine=EngineSettings(weights="watertank"))
+MODELS = models_at_hand(Settings()) + [role.model(WATERTANK) for role in ROLES]
 
 
 def test_every_bundled_model_that_runs_is_listed():

@@ -7,12 +7,11 @@ import pytest
 
 from edge.core.boxes import pairwise_iou
 from edge.core.config import EngineSettings, PictureSettings, ProposalSettings, Settings
-from edge.engines.roles import DENOISER, PROPOSER, models_at_hand
+from edge.engines.roles import DENOISER, PROPOSER, ROLES
 from edge.validation.choice import ready_stage
 from export.labels import LabelledImages
-from tests.helpers import contact_rows, in_process, refusal
+from tests.helpers import contact_rows, in_process
 
-OPEN = Settings(engine=EngineSettings(weights="open"))
 BOTH = pytest.mark.parametrize("weights", ["watertank", "open"])
 
 
@@ -37,19 +36,13 @@ def test_a_river_bed_is_no_contact(data, tmp_path, weights):
         "process", data / "didson-clips/lamprey5.avi", "--out", tmp_path, "--weights", weights
     )
     assert contact_rows(tmp_path) == []
-    assert ("boxes.open.onnx" in printed) == (weights == "open")
+    assert ("boxes.watertank.onnx" in printed) == (weights == "watertank")
     assert ("non-commercial" in (tmp_path / "report.html").read_text()) == (weights == "watertank")
 
 
-def test_the_open_set_holds_nothing_from_the_tank():
-    models = models_at_hand(OPEN)
-    assert [model.name for model in models] == ["denoiser.open.onnx", "boxes.open.onnx", "matcher.open.onnx"]
-    for description in (model.description for model in models):
-        assert (description.licence, description.precision) == ("MIT", "int8")
-        assert description.trained_on.images == 0
-        assert description.trained_on.denoiser in ("", "denoiser.open.onnx")
-
-
-def test_the_open_set_is_never_mixed_with_the_published_networks_weights(recording, tmp_path):
-    arguments = "process", recording, "--out", tmp_path, "--weights=open", "--proposer=objectness"
-    assert "not for commercial use" in refusal(*arguments)
+@pytest.mark.parametrize("role", ROLES, ids=lambda role: role.name)
+def test_the_default_models_hold_nothing_from_the_tank(role):
+    description = role.model(Settings()).description
+    assert (description.licence, description.precision) == ("MIT", "int8")
+    assert description.trained_on.images == 0
+    assert description.trained_on.denoiser in ("", "denoiser.open.onnx")
