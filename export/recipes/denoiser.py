@@ -14,7 +14,7 @@ from export.script import run_script
 
 _CROP = (112, 48)
 _REAL_CROPS, _SIMULATED_CROPS = 12, 8
-_TARGETS_A_CROP, _TARGET_LEVELS, _TARGET_WEIGHT = 3, (35, 100), 3.0
+_TARGETS_A_CROP, _TARGET_LEVELS, _TARGET_WEIGHT = 3, (35, 100), 5.0
 _SKETCHES_A_DIVE = 16
 _DILATIONS = (1, 2, 4, 1)  # of each inner layer
 _STRIP = (288, 0)  # four cover the usual thousand samples, and share out evenly among threads

@@ -11,6 +11,7 @@ from calib.equalize import equalized
 from calib.quantize import quantized
 from calib.ranges import activation_ranges, channel_peaks, covering, least_divergent
 from edge.core.config import Settings
+from edge.core.frame import Frame
 from edge.engines.cpu_int8 import for_cpu
 from edge.engines.graph import OnnxGraph
 from edge.engines.model import BUNDLED, PIXELS, load_model
@@ -168,7 +169,7 @@ def test_frames_with_nothing_in_them_do_not_set_the_ranges(fp32, check, tmp_path
 def test_a_brief_sight_is_picked_from_a_long_wait(pings):
     rng, still = np.random.default_rng(0), pings[0].frame
     noisy = [
-        type(still)(0, 0, still.samples + rng.integers(0, 3, (946, 128), np.uint8), still.geometry)
+        Frame(0, 0, still.samples + rng.integers(0, 3, (946, 128), np.uint8), still.geometry)
         for _ in range(300)
     ]
     frames = [*noisy[:150], pings[20].frame, pings[39].frame, *noisy[150:]]

@@ -137,7 +137,7 @@ def test_a_frame_is_uploaded_once_and_nothing_is_allocated(doubles, pings):
             "download",
             "wait",
         ),
-        *("scan_convert", "engine", "suppress", "download", "download", "wait"),
+        *("thin", "scan_convert", "engine", "suppress", "download", "download", "wait"),
     ]
     # The denoised frame comes back for the tracker. Besides that, only the best boxes and two flags do.
     assert [event[1] for event in steady if "load" in event[0]] == [size, size, 4, 30 * 6 * 4, 4]

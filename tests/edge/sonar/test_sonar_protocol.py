@@ -12,6 +12,7 @@ from edge.aris.beams import acquisition_order
 from edge.aris.gaps import EVERY_PING, gaps_of
 from edge.aris.header import with_fields
 from edge.core.config import SonarSettings
+from edge.core.frame import Frame
 from edge.sonar.acoustics import acoustics_for, sound_speed
 from edge.sonar.assembler import Assembler
 from edge.sonar.controller import date_time
@@ -138,9 +139,7 @@ def test_repeated_shuffled_and_foreign_packets_do_no_harm(pings, seed):
 
 @pytest.mark.parametrize("share", [0.02, 0.5, 1])
 def test_gaps_are_counted_marked_and_filled_from_neighbouring_beams(pings, share):
-    smooth = pings[0]._replace(
-        frame=type(pings[0].frame)(0, 0, pings[0].clean, None, header=pings[0].frame.header)
-    )
+    smooth = pings[0]._replace(frame=Frame(0, 0, pings[0].clean, None, header=pings[0].frame.header))
     assembler, rng = Assembler(), np.random.default_rng(1)
     first, *rest = sent(smooth, 1)
     for packet in [
