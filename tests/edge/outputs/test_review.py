@@ -140,7 +140,7 @@ def test_a_review_of_pictures_follows_a_corrected_scale_and_rate(tmp_path):
     for ping in PAST_TIRES:
         save(fans / f"{ping.frame.index}.png", fan_picture(ping.frame)[0])
     in_process("process", fans, "--out", out := tmp_path / "out")
-    first = contact_rows(out)[0]
+    first = min(contact_rows(out), key=lambda row: float(row["x"]))
     edit(out, EditContact(contact=int(first["id"]), label="mine"))
     in_process("process", fans, "--out", out, "--overwrite", "--metres-per-px", 0.0075, "--frame-rate", 5)
     (row,) = (row for row in contact_rows(out) if row["label"] == "mine")
