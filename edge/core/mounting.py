@@ -22,7 +22,8 @@ def mounted(frame: Frame, mounting: MountingSettings) -> Frame:
     elif frame.tilt:
         frame = replace(frame, tilt_basis="measured")
     if not mounting.upside_down:
-        return frame
+        # numba would compile its kernels again for samples that are read-only or laid out otherwise.
+        return replace(frame, samples=np.require(frame.samples, requirements="CW"))
     return replace(
         frame,
         samples=np.ascontiguousarray(frame.samples[:, ::-1]),

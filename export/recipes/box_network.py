@@ -14,7 +14,7 @@ _WIDTH = 64
 _DILATIONS = ((1, 1), (2, 2), (4, 3), (3, 2), (1, 1), (1, 1))
 
 
-class Layer(nn.Module):
+class FoldableConv(nn.Module):
     """A convolution and a ReLU. With `residual` it learns a correction, which `folded` makes plain again."""
 
     def __init__(self, conv: nn.Conv2d, residual: bool = False) -> None:
@@ -41,17 +41,20 @@ class BoxNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.features = nn.Sequential(
-            Layer(nn.Conv2d(1, 32, 8, 4, 2, bias=False)),
-            Layer(nn.Conv2d(32, 48, 3, (2, 1), 1, bias=False)),
-            Layer(nn.Conv2d(48, _WIDTH, 4, 2, 1, bias=False)),
-            *(Layer(nn.Conv2d(_WIDTH, _WIDTH, 3, 1, each, each, bias=False), True) for each in _DILATIONS),
+            FoldableConv(nn.Conv2d(1, 32, 8, 4, 2, bias=False)),
+            FoldableConv(nn.Conv2d(32, 48, 3, (2, 1), 1, bias=False)),
+            FoldableConv(nn.Conv2d(48, _WIDTH, 4, 2, 1, bias=False)),
+            *(
+                FoldableConv(nn.Conv2d(_WIDTH, _WIDTH, 3, 1, each, each, bias=False), True)
+                for each in _DILATIONS
+            ),
         )
         self.head = nn.Conv2d(_WIDTH, 5, 1)
         self.head.weight.data *= 0.1
         self.head.bias = nn.Parameter(torch.tensor([-4.0, 0, 0, 0, 0]))
 
     def fold(self) -> None:
-        layers = (each for each in self.features if isinstance(each, Layer))
+        layers = (each for each in self.features if isinstance(each, FoldableConv))
         self.features = nn.Sequential(*(part for layer in layers for part in layer.folded()))
 
     def cells(self, image: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,9 +28,8 @@ def with_both(frame):
     return replace(frame, altitude_basis="measured", tilt_basis="measured")
 
 
-@pytest.fixture(scope="module")
-def frames_of(denoise):
-    return lambda dive: [denoise(ping.frame) for ping in dive]
+def frames_of(dive):
+    return [ping.frame for ping in dive]
 
 
 @pytest.fixture(scope="module")
@@ -39,18 +38,19 @@ def level_dive():
 
 
 @pytest.fixture(scope="module")
-def level(frames_of, level_dive):
+def level(level_dive):
     return frames_of(level_dive)
 
 
 @pytest.fixture
-def follow(matcher):
+def follow(matcher, denoise):
     def run(frames):
         """The estimator, the tracked frames with their poses, and the indices of the revisions."""
         estimator, track, tracked, revisions = GroundEstimator(), Tracker(matcher), [], []
         for frame in frames:
             tracked += (latest := track(estimator.grounded(frame)))
-            if estimator.observe(latest):
+            # As in the pipeline, the tracker has raw frames and the estimator denoised ones.
+            if estimator.observe([(denoise(each), pose) for each, pose in latest]):
                 track.reground(estimator.grounded)
                 revisions.append(frame.index)
         return estimator, tracked, revisions
@@ -97,14 +97,14 @@ def test_an_altimeter_that_drops_out_is_carried_on(follow, level_dive, level):
     assert not revisions
 
 
-def test_a_tilt_sensor_gives_the_slope_and_horizontal_lengths(follow, frames_of):
+def test_a_tilt_sensor_gives_the_slope_and_horizontal_lengths(follow):
     dive = aimed_dive(2.0, 25, SEED, slope_deg=12, frames=90)
     _, tracked, revisions = follow(map(with_tilt, frames_of(dive)))
     assert math.degrees(tracked[-1][0].slope) == pytest.approx(12, abs=2)
     assert abs(length_error(dive, tracked, revisions[-1])) < 0.01
 
 
-def test_a_changing_altitude_is_followed(follow, frames_of):
+def test_a_changing_altitude_is_followed(follow):
     dive = replace(aimed_dive(2.0, 30, SEED, slope_deg=-5, frames=80, window=(3, 8)), holds_depth=True)
     estimator, tracked, _ = follow(map(blank, frames_of(dive)))
     assert dive.altitudes()[-1] > 2.6
@@ -115,7 +115,7 @@ def test_a_changing_altitude_is_followed(follow, frames_of):
 @pytest.mark.parametrize(
     "step", [Pose(), Pose(y=0.06), Pose(yaw=0.015)], ids=["fixed", "sideways", "panning"]
 )
-def test_nothing_is_guessed_without_travel_ahead(follow, frames_of, level_dive, step):
+def test_nothing_is_guessed_without_travel_ahead(follow, level_dive, step):
     poses = tuple(Pose(*(at * part for part in step)) for at in range(36))
     _, tracked, revisions = follow(map(blank, frames_of(replace(level_dive, poses=poses))))
     assert {(frame.altitude_basis, frame.tilt_basis) for frame, _ in tracked} == {("assumed", "assumed")}
@@ -138,6 +138,6 @@ def test_pictures_of_assumed_scale_get_no_altitude(follow, level):
     assert {frame.altitude_basis for frame, _ in tracked} == {"assumed"}
 
 
-def test_real_runs_that_hardly_travel_stay_assumed(follow, denoise, data):
+def test_real_runs_that_hardly_travel_stay_assumed(follow, data):
     for run in read_runs(data / "watertank", "train").values():
-        assert not follow(map(denoise, run.frames))[2]
+        assert not follow(run.frames)[2]

@@ -6,7 +6,7 @@ import pytest
 
 from edge.aris.header import with_fields
 from edge.core.config import PictureSettings
-from edge.core.frame import MAX_BEAMS, MAX_SAMPLES, FramePlace
+from edge.core.frame import MAX_BEAMS, MAX_SAMPLES, Frame, FramePlace
 from edge.core.navigation import Navigation
 from edge.core.pixels import PixelTransform
 from edge.messages.messages import FRAME_TOPICS, decode, encode
@@ -25,7 +25,8 @@ def test_every_field_of_a_frame_crosses_the_wire(pings):
         "navigation": Navigation(60, -4, 90, None),
         "place": FramePlace("ø.aris", 7),
     }
-    frame = replace(pings[3].frame, header=None, **filled)
+    seen = pings[3].frame
+    frame = Frame(seen.index, seen.time, seen.samples, seen.geometry, **filled)
     back = sent(frame)
     np.testing.assert_array_equal(back.samples, frame.samples)
     assert replace(back, samples=None) == replace(frame, samples=None)
