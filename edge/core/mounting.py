@@ -23,7 +23,7 @@ def mounted(frame: Frame, mounting: MountingSettings) -> Frame:
         frame = replace(frame, tilt_basis="measured")
     if not mounting.upside_down:
         # numba would compile its kernels again for samples that are read-only or laid out otherwise.
-        return replace(frame, samples=np.require(frame.samples, requirements="CW"))
+        return replace(frame, samples=np.require(frame.samples, requirements=("C", "W")))
     return replace(
         frame,
         samples=np.ascontiguousarray(frame.samples[:, ::-1]),
