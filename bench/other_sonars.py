@@ -20,11 +20,12 @@ from bench.scoring.recall import Matching
 from bench.scoring.resample import mostly_in_fan, zoomed
 from edge.aris.header import HEADER_SIZE, VERSION, frame_geometry, with_fields
 from edge.aris.writer import RecordingWriter
+from edge.simulator.artefacts import LEVELS_PER_DB
 from edge.util.terminal import show_table
 from export.labels import LabelledImage, LabelledImages
 from export.script import run_script
 
-_SIX_DB = 6 * 255 / 80  # an ARIS spreads 80 dB over its grey levels
+_SIX_DB = 6 * LEVELS_PER_DB
 _METRES_PER_US = 1500 / 2e6
 _PERIOD_US = 5
 

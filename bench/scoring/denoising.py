@@ -9,6 +9,7 @@ import numpy as np
 
 from bench.scoring.runs import TankRun
 from edge.core.frame import Frame
+from edge.simulator.artefacts import LEVELS_PER_DB
 from edge.simulator.dive import Dive
 from edge.stages.denoise import Denoiser
 from edge.stages.register import search
@@ -19,7 +20,6 @@ from edge.util.timing import Timings
 
 Method = Callable[[Frame], np.ndarray]
 _BM3D_SIGMA = 22  # its best on the train runs
-_LEVELS_PER_DB = 255 / 80
 
 
 def denoising_psnr(runs: Iterable[TankRun], methods: dict[str, Method]) -> dict[str, float]:
@@ -39,7 +39,7 @@ def denoising_psnr(runs: Iterable[TankRun], methods: dict[str, Method]) -> dict[
 
 def contrast_kept(method: Method, speckle: str, decibels: float, beams: int) -> float:
     """The share of their contrast that targets two samples wide keep, on simulated seabed."""
-    shares, rise = [], round(decibels * _LEVELS_PER_DB)
+    shares, rise = [], round(decibels * LEVELS_PER_DB)
     for frame, _, _ in Dive(4, speckle=speckle, seed=77, speed=15, targets=()):
         rows, columns = np.indices(frame.samples.shape)
         targets = (rows % 41 // 2 == 10) & (columns % 27 >= 10) & (columns % 27 < 10 + beams)
