@@ -106,7 +106,7 @@ def main() -> None:
         # Halfway back: it keeps most of what a few real scenes taught it, and what it knew of others.
         start, end = torch.load(options.start, DEVICE), network.state_dict()
         network.load_state_dict({name: (start[name] + end[name]) / 2 for name in end})
-    torch.save(network.state_dict(), options.out.with_suffix(".pt"))
+    torch.save(network.state_dict(), f"{options.out}.pt")
     added = f"simulated seabeds ({options.seabeds}) and sketches ({_SKETCHES_A_SEABED * options.seabeds})"
     added += f", with real echoes ({len(echoes)})" * bool(echoes)
     save(network, data.record(data.images, boxes=True, simulated=added, denoiser=denoise), options)
