@@ -89,7 +89,8 @@ class WindowFigures(msgspec.Struct):
     fcn_fp32_ms: float
     fcn_int8_ms: float
     fp32_difference: float
-    default_proposer_ms: float  # with scan conversion, masking and NMS
+    default_proposer_ms: float
+    default_proposer_steps: str = "fan image, mask and NMS"  # as they were in files that do not say
 
 
 class BudgetResult(msgspec.Struct):

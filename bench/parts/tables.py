@@ -128,7 +128,10 @@ def _model_tables(figures: Figures) -> Iterator[Table]:
             "The published network, window by window, FP32": (windows.windows_ms, batched),
             "As an FCN, FP32": (windows.fcn_fp32_ms, f"within {windows.fp32_difference:.1e} of the windows"),
             "As an FCN, INT8": (windows.fcn_int8_ms, ""),
-            "The default proposer": (windows.default_proposer_ms, "with its resampling and NMS"),
+            "The default proposer": (
+                windows.default_proposer_ms,
+                f"with its {windows.default_proposer_steps}",
+            ),
         }
         rows = {name: (ms, _ratio(windows.windows_ms, ms), note) for name, (ms, note) in times.items()}
         yield Table("Scoring a frame", ("ms", "Times as fast", ""), rows)

@@ -61,4 +61,5 @@ def time_windows(frames: list[Frame], threads: int) -> WindowFigures:
         fcn_int8_ms=times["int8"],
         fp32_difference=float(np.ptp(compared(source, np.max, fp32, fans[0].image), axis=0).max()),
         default_proposer_ms=times["default"],
+        default_proposer_steps="resampling and NMS",
     )
