@@ -5,7 +5,7 @@ import sys
 
 from edge.util.online_cores import OnnxruntimeFinder
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 
 # Both must come before onnxruntime loads. Only this package imports it, so here they always do.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

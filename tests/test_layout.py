@@ -30,7 +30,5 @@ def test_no_two_public_classes_share_a_name():
 
 def test_all_sql_is_in_the_survey_files_modules():
     sql = re.compile(r"\b(SELECT .* FROM|INSERT (OR \w+ )?INTO|DELETE FROM|CREATE TABLE|PRAGMA)\b")
-    assert {name for name, tree in SOURCE.items() if sql.search(ast.unparse(tree))} == {
-        "edge/mapping/survey_file.py",
-        "edge/mapping/survey_schema.py",
-    }
+    folders = {name.rpartition("/")[0] for name, tree in SOURCE.items() if sql.search(ast.unparse(tree))}
+    assert folders == {"edge/mapping/survey_file"}

@@ -155,6 +155,11 @@ class Contact(msgspec.Struct, frozen=True, kw_only=True):
     uncertainty: float | None = None  # the radius that holds its true position 95 times in 100
     depth: float | None = None  # of the seabed there
     dive: int = 1  # in which it was first seen
+    # The object's own measures, where they could be taken. Its length is its longest extent on the seabed.
+    length: float | None = None
+    width: float | None = None
+    height: float | None = None  # from its shadow
+    chip_span: float | None = None  # the side of its picture, in metres
 
 
 class RunInfo(msgspec.Struct, frozen=True, kw_only=True):

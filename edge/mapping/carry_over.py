@@ -22,7 +22,8 @@ from edge.mapping.contacts.association import GATE
 from edge.mapping.edits import Edit
 from edge.mapping.patch import VIEW_MIDDLE, Patch
 from edge.mapping.recognise import patch_texture
-from edge.mapping.survey_file import SurveyFile, Waypoint
+from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file.track import Waypoint
 from edge.stages.register import refine
 from edge.stages.texture import texture
 

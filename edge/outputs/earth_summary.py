@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 from edge.core.navigation import Origin
 from edge.core.results import Contact
 from edge.mapping.patch import EarthFit
-from edge.mapping.survey_file import GroundUse, SurveyFile
+from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file.track import GroundUse
 from edge.outputs.earth import on_grid
 
 _OBSTACLES = {

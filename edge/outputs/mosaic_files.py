@@ -13,7 +13,8 @@ import tifffile
 from edge.core.placement import Placement
 from edge.core.raster import Grid, Raster
 from edge.core.tiles import TILE, ZOOM_LEVELS, TileKey, shrunk
-from edge.mapping.survey_file import Segment, SurveyFile
+from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file.track import Segment
 from edge.outputs.earth import on_grid
 
 PREVIEW_SIDE = 2048

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from edge.mapping.survey_file import WRITTEN, SurveyFile
+from edge.mapping.survey_file import SurveyFile
+from edge.mapping.survey_file.database import WRITTEN
 from edge.outputs.contacts_file import CHIPS
 from edge.util.terminal import printable
 

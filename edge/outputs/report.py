@@ -11,7 +11,7 @@ from edge.core.config import settings_toml
 from edge.core.raster import Raster
 from edge.core.results import Contact, RunInfo
 from edge.core.tiles import png
-from edge.mapping.survey_file import Waypoint
+from edge.mapping.survey_file.track import Waypoint
 from edge.util.templates import render
 
 MAX_MAPS = 8

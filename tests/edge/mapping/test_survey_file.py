@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from edge.core.config import PictureSettings
-from edge.mapping import survey_file
-from edge.mapping.survey_file import MIGRATIONS, NAME, SurveyFile
+from edge.mapping.survey_file import NAME, SurveyFile
+from edge.mapping.survey_file.schema import MIGRATIONS
 from edge.sources import open_source
 from edge.util.errors import UserError
 from tests.helpers import in_process, released_results
@@ -60,7 +60,7 @@ def test_a_migration_keeps_every_row_and_gives_the_tables_of_a_new_file(released
     version, before = contents(released)
     SurveyFile(released, "write").close()
     latest, after = contents(released)
-    assert version < latest == 3
+    assert version < latest == 4
     assert after["notes"].pop()[0] == "awaits_placing"
     for name, rows in before.items():  # with more columns at the end
         assert [new[: len(old)] for old, new in zip(rows, after.pop(name), strict=True)] == rows
@@ -71,7 +71,7 @@ def test_a_migration_keeps_every_row_and_gives_the_tables_of_a_new_file(released
 
 def test_a_migration_that_fails_leaves_the_file_as_it_was(released, monkeypatch):
     before = contents(released)
-    monkeypatch.setattr(survey_file, "MIGRATIONS", MIGRATIONS | {4: "DELETE FROM edits; DROP TABLE missing;"})
+    monkeypatch.setitem(MIGRATIONS, max(MIGRATIONS) + 1, "DELETE FROM edits; DROP TABLE missing;")
     with pytest.raises(UserError, match="no such table: missing"):
         SurveyFile(released, "write")
     assert contents(released) == before

@@ -51,9 +51,13 @@ CREATE TABLE observations(
 CREATE INDEX observations_by_patch ON observations(patch);
 CREATE TABLE earth(segment INTEGER PRIMARY KEY, fit);
 INSERT INTO notes SELECT 'awaits_placing', x'c3' FROM poses LIMIT 1;""",
+    4: """
+CREATE TABLE removed(id INTEGER PRIMARY KEY, merged_into);""",
 }
 # By earlier format: what makes it look like the latest to a reader. None of this reaches the file.
-_VIEWS_OF_2 = """
+_VIEWS_OF_3 = """
+CREATE TEMP TABLE removed(id, merged_into);"""
+_VIEWS_OF_2 = f"""{_VIEWS_OF_3}
 CREATE TEMP VIEW patches AS SELECT
     *, 1 AS dive, 'seabed' AS surface, 0 AS scaled, 1 AS textured, NULL AS uncertainty FROM main.patches;
 CREATE TEMP VIEW links AS SELECT rowid, *, NULL AS kind FROM main.links;
@@ -66,4 +70,5 @@ VIEWS = {
 CREATE TEMP TABLE recordings(id, path);
 CREATE TEMP VIEW poses AS SELECT rowid, *, NULL AS recording, NULL AS frame, {_NO_GROUND} FROM main.poses;""",
     2: f"{_VIEWS_OF_2} CREATE TEMP VIEW poses AS SELECT rowid, *, {_NO_GROUND} FROM main.poses;",
+    3: _VIEWS_OF_3,
 }
