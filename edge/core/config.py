@@ -18,6 +18,7 @@ Offset = Annotated[float, Meta(ge=-1000, le=1000)]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Range = Annotated[float, Meta(ge=0.7, le=110)]
 Gain = Annotated[float, Meta(ge=0, le=24)]
+Name = Annotated[str, Meta(max_length=200)]
 Frequency = Literal["auto", "high", "low"]
 Scales = Annotated[tuple[Annotated[float, Meta(ge=0.25, le=4)], ...], Meta(min_length=1, max_length=6)]
 Weights = Literal["open", "watertank"]
@@ -118,6 +119,15 @@ class NavigationSettings(_Section, frozen=True):
     clock_offset: Annotated[float, Meta(ge=-1e10, le=1e10)] | None = None  # to add to a log's times
 
 
+class ReportSettings(_Section, frozen=True):
+    """`[report]`: whose survey the report says it is, and the coordinate system of a placed mosaic."""
+
+    site: Name | None = None
+    client: Name | None = None
+    contractor: Name | None = None
+    crs: str | None = None  # such as "EPSG:27700". Unset, it is the site's UTM zone.
+
+
 class SonarSettings(_Section, frozen=True):
     """`[sonar]`: which live sonar to use, and how to set it up."""
 
@@ -181,6 +191,7 @@ class Settings(_Section, frozen=True):
     georeference: GeoreferenceSettings = GeoreferenceSettings()
     navigation: NavigationSettings = NavigationSettings()
     pictures: PictureSettings = PictureSettings()
+    report: ReportSettings = ReportSettings()
     stream: StreamSettings = StreamSettings()
 
 

@@ -15,7 +15,7 @@ _SPACING = {Fix: 0.19, Heading: 0.45}  # seconds. Readings that come faster say 
 _REACH = {Fix: 10.0, Heading: 0.3}  # seconds before the stretch began, from which one is still of use
 _SPEED = 0.5  # metres a second that the vehicle may have moved meanwhile
 _REMEMBERED = 300  # frames
-_STRAY_FRAMES = 5  # a shorter stretch uses up no reading
+STRAY_FRAMES = 5  # a shorter stretch uses up no reading
 # The standard deviations of a given start. A later one gives way, so that it cannot move the earlier map.
 _GIVEN, _GIVEN_LATER = 0.05, 2.0
 
@@ -32,7 +32,7 @@ class Observer:
     def __init__(self, start: GeoreferenceSettings, earlier: list[Observation]) -> None:
         """`earlier` are the survey's. Neither a frozen fix nor the same start counts again in a later run."""
         readings = [each.reading for each in earlier]
-        self._start = _start_readings(start, [each for each in readings if each.origin == "settings"])
+        self._start = start_readings(start, [each for each in readings if each.origin == "settings"])
         self._used: dict[type, Fix | Heading] = {
             type(each): each for each in readings if each.origin != "settings"
         }
@@ -40,7 +40,7 @@ class Observer:
         self._moments: deque[_Moment] = deque(maxlen=_REMEMBERED)
 
     def start_stretch(self) -> None:
-        if len(self._moments) < _STRAY_FRAMES:
+        if len(self._moments) < STRAY_FRAMES:
             self._used = dict(self._used_before)
         else:
             self._used_before, self._start = dict(self._used), []
@@ -82,7 +82,7 @@ def _between(start: Pose, end: Pose, share: float) -> Pose:
     return start @ Pose(*(share * part for part in start.inverse() @ end))
 
 
-def _start_readings(start: GeoreferenceSettings, used: list[Fix | Heading]) -> list[Fix | Heading]:
+def start_readings(start: GeoreferenceSettings, used: list[Fix | Heading]) -> list[Fix | Heading]:
     """Their times are yet to be set."""
     readings: list[Fix | Heading] = []
     if start.latitude_deg is not None and start.longitude_deg is not None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from edge.mapping.survey_file import SurveyFile
-from edge.mapping.survey_file.database import WRITTEN
+from edge.mapping.survey_file.database import RESTATED, WRITTEN
 from edge.outputs.contacts_file import CHIPS
 from edge.util.terminal import printable
 
@@ -41,7 +41,7 @@ def made_files(folder: Path, survey: SurveyFile) -> list[Path]:
 
 def are_outdated(folder: Path, survey: SurveyFile) -> bool:
     """Whether the survey is known to hold something that its files lack."""
-    if not (folder / "report.html").exists():
+    if not (folder / "report.html").exists() or survey.note(RESTATED, bool):
         return True
     written = survey.note(WRITTEN, _Written)
     return written.revision != survey.revision if written else survey.cut_short
@@ -60,6 +60,7 @@ def replace_made_files(folder: Path, survey: SurveyFile, staged: Path) -> None:
         shutil.move(staged / name, path)
     for name in old.keys() - new.keys():
         (folder / name).unlink()
+    survey.put_note(RESTATED, False)
     _note(survey, _Written(survey.revision, {name: [digest] for name, digest in new.items()}))
 
 

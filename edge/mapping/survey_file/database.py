@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
+from edge.core.config import Settings
 from edge.core.pose import Pose
 from edge.core.results import RunInfo
 from edge.mapping.survey_file.schema import APPLICATION, MIGRATIONS, VIEWS
@@ -14,6 +16,7 @@ from edge.util.boot import boot_id
 from edge.util.errors import UserError
 
 WRITTEN = "written"  # the note of the files that were made from it, which format 1 may lack
+RESTATED = "restated"  # the note of whether its settings or its place have changed since
 
 
 class Database:
@@ -31,6 +34,11 @@ class Database:
     def commit(self) -> None:
         self._connection.commit()
         self.saved_poses = self.poses
+
+    def roll_back(self) -> None:
+        """Forget all that has been put since the last commit."""
+        self._connection.rollback()
+        self.poses = self.saved_poses
 
     def close(self) -> None:
         if self._writes:  # so that the main file holds everything, even while a gateway has it open
@@ -54,6 +62,11 @@ class Database:
         for name, value in {"account": info, "ended": ended, "boot": boot_id()}.items():
             self.put_note(name, value)
         self.commit()
+
+    def put_settings(self, settings: Settings) -> None:
+        """Those of a finished survey. The files that were made from it are then out of date."""
+        self.put_note("account", replace(self.run_info, settings=settings))
+        self.put_note(RESTATED, True)
 
     @property
     def run_info(self) -> RunInfo:

@@ -76,6 +76,15 @@ class GraphTables(Database):
             "observations", patch=patch, slack=slack, **sonar._asdict(), **lever_arm, **reading._asdict()
         )
 
+    def delete_observation(self, observation: Observation) -> None:
+        patch, reading = observation.patch, observation.reading
+        query = "DELETE FROM observations WHERE (patch, time, origin, degrees IS NULL) = (?, ?, ?, ?)"
+        self._run(query, patch, reading.time, reading.origin, isinstance(reading, Fix))
+
+    def turn_compass_headings(self, degrees: float) -> None:
+        """For a change in the declination, which they include."""
+        self._run("UPDATE observations SET degrees = degrees + ? WHERE origin = 'compass'", degrees)
+
     def observations(self) -> Iterator[Observation]:
         for row in self._run("SELECT * FROM observations ORDER BY patch, rowid"):
             kind = Heading if row["latitude"] is None else Fix

@@ -2,8 +2,8 @@
 
 import json
 import math
-from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,36 +13,16 @@ from hypothesis import strategies as st
 from pyproj import Geod
 from rasterio.warp import transform
 
-from edge.aris.header import with_fields
-from edge.aris.writer import RecordingWriter
 from edge.core.ground import Ground
-from edge.core.pose import Pose
-from edge.simulator.dive import Dive
-from edge.simulator.seabed import Target
 from edge.sources import Recording
 from tests.helpers import fan_picture, in_process, json_lines, save
 
 GEOD = Geod(ellps="WGS84")
-TIRE = Target("tire", Pose(3.3, -0.4), 0.5, 0.5, 0.13)
-
-
-@pytest.fixture(scope="module")
-def past_a_tire():
-    return list(Dive(poses=tuple(Pose(0.03 * index) for index in range(12)), targets=(TIRE,), seed=5))
 
 
 @pytest.fixture
-def processed(past_a_tire, tmp_path):
-    def process(settings, fields=lambda pose: {}, beams=1):
-        with closing(RecordingWriter(tmp_path / "a.aris")) as writer:
-            for frame, pose, _ in past_a_tire:
-                writer.write(with_fields(frame.header, **fields(pose)), frame.samples[:, ::beams])
-        (tmp_path / "a.toml").write_text(settings)
-        return in_process(
-            "process", tmp_path / "a.aris", "--out", tmp_path, "--config", tmp_path / "a.toml", "--denoised"
-        )
-
-    return process
+def processed(process_tire, tmp_path):
+    return partial(process_tire, tmp_path)
 
 
 def reached(longitude, latitude, heading, x, y):
@@ -69,13 +49,13 @@ def test_the_settings_place_the_mosaic_and_contacts(processed, tmp_path):
 
 
 @pytest.mark.parametrize(("field", "reading"), [("Heading", 231.0), ("CompassHeading", 224.0)])
-def test_the_headers_place_them(processed, tmp_path, field, reading):
+def test_the_headers_place_them(processed, tire, tmp_path, field, reading):
     def fields(pose):
         longitude, latitude = reached(179.99999, 52.0, 231, pose.x // 0.1 * 0.1, 0)
         return {"Longitude": longitude, "Latitude": latitude, field: reading}
 
     processed("[georeference]\ndeclination_deg = 7", fields)
-    assert_tire_at(tmp_path, reached(179.99999, 52.0, 231, *TIRE.pose[:2]))
+    assert_tire_at(tmp_path, reached(179.99999, 52.0, 231, *tire.pose[:2]))
 
 
 def test_a_position_without_a_heading_places_nothing_and_says_so(processed, tmp_path):
