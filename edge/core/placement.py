@@ -35,6 +35,14 @@ class Placement(NamedTuple):
         azimuths, _, distances = _WGS84.inv(*origin, longitudes, latitudes)
         return distances * np.exp(1j * np.radians(self.heading - np.asarray(azimuths)))
 
+    def positions(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latitudes and longitudes of rows of (x, y) in this frame."""
+        x, y = places.T
+        origin = np.full(len(x), self.longitude), np.full(len(x), self.latitude)
+        azimuths = self.heading - np.degrees(np.arctan2(y, x))
+        longitudes, latitudes, _ = _WGS84.fwd(*origin, azimuths, np.hypot(x, y))
+        return latitudes, longitudes
+
     def pose_of(self, other: "Placement") -> Pose:
         """The inverse of `@`."""
         azimuth, back, distance = _WGS84.inv(self.longitude, self.latitude, other.longitude, other.latitude)
