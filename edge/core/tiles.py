@@ -8,6 +8,9 @@ import numpy as np
 
 TILE = 256
 ZOOM_LEVELS = 8  # each has half the resolution of the one before
+COVERAGE_TILE = 32  # pixels a side, over the same ground as a tile of the mosaic
+# In a coverage tile: ground that was in the footprint, but not seen. Each frame that sees it adds one.
+UNSEEN, SEEN_MOST = 1, 255
 
 
 class TileKey(NamedTuple):

@@ -15,14 +15,16 @@ from edge.core.raster import Raster
 from edge.core.results import RunInfo
 from edge.core.tiles import jpeg
 from edge.live.map_messages import AddFrames, Answer, Close, Failure, MapStatus, Open, Opened, Order, Start
+from edge.mapping.painter import DrawnTile
 from edge.mapping.patch import EarthFit
 from edge.mapping.survey import Survey, warm_up_survey
 from edge.mapping.survey_file import SurveyFile
 from edge.messages.controls import SetProposals, given_fields
-from edge.messages.messages import ContactUpdate, Nearby, Stamp, Tile, Track
+from edge.messages.messages import ContactUpdate, CoverageTile, MapSquare, Nearby, Stamp, Tile, Track
 from edge.util.timing import Timings
 
 _PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
+_COVERAGE_PERIOD = 2.0  # longer still, as a gateway sends coverage ahead of the mosaic
 _IDLE_MS = 100  # over a frame's period, so that rounds start just after a frame
 _STEP = 0.008  # seconds that a step of a round may take
 _REST = 2  # times the seconds that a round took
@@ -43,6 +45,7 @@ class MapServer:
         self._round: Iterator[bool] = iter(())
         self._revisions = {"contacts": 0, "track": 0}  # the latest that have been told
         self._next_frame = math.inf  # when it is expected
+        self._next_coverage = 0.0
         self._shown = 0.0  # when the mosaic nearby last went
 
     def serve(self) -> None:
@@ -125,6 +128,7 @@ class MapServer:
         list(self._round)
         self._survey.end_track()
         while self._stamp:
+            self._next_coverage = 0.0
             list(self._reporting(self._stamp))
             self._stamp = self._stamp if self._survey.painter.mosaic.stale else None
         self._survey.close()
@@ -138,10 +142,18 @@ class MapServer:
         for row in self._untold("track"):
             send(Track(**stamp, **row))
         self._tell_status()
-        for tile in survey.painter.drawing():
+        yield from self._sending(Tile, survey.painter.drawing(), stamp)
+        if time.monotonic() >= self._next_coverage:
+            self._next_coverage = time.monotonic() + _COVERAGE_PERIOD
+            yield from self._sending(CoverageTile, survey.painter.drawing_coverage(), stamp)
+
+    def _sending(
+        self, kind: type[MapSquare], tiles: Iterator[DrawnTile | None], stamp: Stamp
+    ) -> Iterator[bool]:
+        for tile in tiles:
             if tile:
                 key, metres_per_px, png = tile
-                send(Tile(**stamp, **key._asdict(), metres_per_px=metres_per_px, png=png))
+                self._socket.send_pyobj(kind(**stamp, **key._asdict(), metres_per_px=metres_per_px, png=png))
             yield True
 
     def _untold(self, topic: str) -> Iterator[dict]:

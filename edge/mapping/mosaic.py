@@ -55,6 +55,10 @@ class Mosaic:
         self._blends.clear()
         self._coarse_weights.clear()
 
+    def over(self, key: TileKey) -> set[int]:
+        """The patches that may reach into a tile."""
+        return self._over.get(key, set())
+
     def due(self) -> list[TileKey]:
         """The stale tiles to draw next, the latest first: all that are in view, and a share of the rest."""
         in_view = len(self._under.get(len(self._patches) - 1, ()))
@@ -88,7 +92,7 @@ class Mosaic:
         """Of all patches but the latest. While the sonar moves on, the cached sums only need adding to."""
         parts = (range(zoom * at, zoom * at + zoom) for at in key[1:])
         keys = [TileKey(key.segment, *at) for at in product(*parts)]
-        over = [sorted(self._over.get(each, set()) - {len(self._patches) - 1}) for each in keys]
+        over = [sorted(self.over(each) - {len(self._patches) - 1}) for each in keys]
         poses = [(number, self._patches[number].pose) for number in sorted(set().union(*over))]
         # Patches are ranked only a whole crowd at a time, or each new one would undo the sums.
         ranked = tuple(max(len(numbers) - 1, 0) // _CROWD * _CROWD for numbers in over)

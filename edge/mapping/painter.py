@@ -1,4 +1,4 @@
-"""The images of a survey: the patch being painted, the mosaic's tiles, and when each reaches the file."""
+"""The images of a survey: the patch being painted, the mosaic, the coverage, and when each is saved."""
 
 import math
 import time
@@ -9,6 +9,7 @@ from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.core.raster import Raster
 from edge.core.tiles import ZOOM_LEVELS, TileKey, zoomed_out
+from edge.mapping.coverage import Coverage
 from edge.mapping.lighting import Lighting
 from edge.mapping.mosaic import Mosaic
 from edge.mapping.patch import VIEW_MIDDLE, Patch, PatchImage
@@ -28,6 +29,7 @@ class Painter:
         self._lighting = Lighting()
         self.builder: PatchBuilder | None = None  # None between patches
         self.mosaic = Mosaic(patches, self._image, file.scales())
+        self.coverage = Coverage(self.mosaic, patches, self._looks)
         self._unplaced = False  # whether the patch has been painted on since the mosaic heard of it
         self._unstored = False  # whether the file has nothing of it yet
         self._unzoomed: set[TileKey] = set()
@@ -36,6 +38,7 @@ class Painter:
         self.mosaic.stale.update(
             {key: None for each in self.mosaic.scales for key in file.tile_keys(0, each)}
         )
+        self.coverage.stale.update(file.coverage_keys())
         for patch in patches:
             self.mosaic.place(patch)
 
@@ -67,6 +70,11 @@ class Painter:
         self.mosaic.place(patch)
         self.restate(patch)
 
+    def forget_images(self) -> None:
+        """Finished patches have been drawn again."""
+        self.mosaic.forget_images()
+        self.coverage.forget_looks()
+
     def restate(self, patch: Patch) -> None:
         """Store what has changed of a patch, where no tile needs drawing for it."""
         self._place_patch()
@@ -84,17 +92,28 @@ class Painter:
             scale = self.mosaic.scales[key.segment]
             png = self._file.put_tile(0, key, scale, self.mosaic.drawn(key))
             self._unzoomed.add(key)
+            self.coverage.stale.add(key)
             yield (key, scale, png) if png else None
         self.commit()
         if time.monotonic() >= self._next_save:
             yield from self._saving()
 
+    def drawing_coverage(self) -> Iterator[DrawnTile | None]:
+        """Redraw the coverage wherever the mosaic has been redrawn, in steps as `drawing` does."""
+        keys, self.coverage.stale = self.coverage.stale, set()
+        for key in sorted(keys):
+            scale = self.coverage.scale(key.segment)
+            png = self._file.put_coverage(key, scale, self.coverage.drawn(key))
+            yield (key, scale, png) if png else None
+        self.commit()
+
     def draw_all(self) -> list[DrawnTile]:
-        """Redraw every tile that has changed, and save everything."""
+        """Redraw every tile that has changed, and save everything. Returns those of the mosaic."""
         self._next_save = math.inf
         drawn = list(self.drawing())
         while self.mosaic.stale:
             drawn += self.drawing()
+        list(self.drawing_coverage())
         list(self._saving())
         return list(filter(None, drawn))
 
@@ -102,6 +121,7 @@ class Painter:
         if builder := self.builder:
             self._place_patch()
             self._file.put_image(builder.patch.number, builder.image)
+            self._file.put_looks(builder.patch.number, builder.looks)
             self._file.put_patch(builder.patch, self.mosaic.scales[builder.patch.segment])
             self._unstored = False
 
@@ -131,3 +151,7 @@ class Painter:
     def _image(self, number: int) -> PatchImage:
         builder = self.builder
         return builder.image if builder and builder.patch.number == number else self._file.image(number)
+
+    def _looks(self, number: int) -> Raster | None:
+        builder = self.builder
+        return builder.looks if builder and builder.patch.number == number else self._file.looks(number)

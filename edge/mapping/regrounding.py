@@ -10,7 +10,12 @@ from edge.core.frame import Frame
 from edge.core.ground import Ground, GroundHistory
 from edge.core.pose import Pose
 from edge.mapping.patch import Constraint, Patch
-from edge.mapping.reprojection import reprojected_motion, reprojected_patch, reprojected_places
+from edge.mapping.reprojection import (
+    reprojected_looks,
+    reprojected_motion,
+    reprojected_patch,
+    reprojected_places,
+)
 from edge.mapping.survey_file import SurveyFile
 
 _MOST_PATCHES = 50  # further back, the altitude was probably another
@@ -25,15 +30,15 @@ class PatchCorrection:
         self._change = cache(self._exact_change)
 
     def rewrite(self) -> None:
-        """The patch's image, and the poses in it."""
+        """The patch's image and looks, and the poses in it."""
         patch, file, middle = self.patch, self._file, len(self._times) // 2
         old, new = self._grounds_at(self._times[middle])
-        image = file.image(patch.number)
-        patch.grid, image = reprojected_patch(
-            patch, image, self._poses[middle], old, new, self._first.geometry
-        )
+        change = self._poses[middle], old, new, self._first.geometry
+        patch.grid, image = reprojected_patch(patch, file.image(patch.number), *change)
         (patch.rows, patch.columns), patch.scaled = image.levels.shape, bool(new.altitude)
         file.put_image(patch.number, image)
+        if looks := file.looks(patch.number):
+            file.put_looks(patch.number, reprojected_looks(patch, looks, *change))
         file.reground_patch(patch.number, self._pose, self._frame_at)
 
     def place(self, time: float, place: np.ndarray) -> np.ndarray:

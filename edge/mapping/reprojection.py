@@ -8,7 +8,7 @@ import numpy as np
 from edge.core.frame import Geometry
 from edge.core.ground import Ground
 from edge.core.pose import Pose, rigid_fit
-from edge.core.raster import Grid
+from edge.core.raster import Grid, Raster
 from edge.mapping.lighting import SEABED_LEVEL
 from edge.mapping.patch import Patch, PatchImage
 
@@ -57,8 +57,7 @@ def reprojected_patch(
     rows, columns = np.ceil(np.ptp(reach, axis=0) / side).astype(int) + 2
     coarse = (np.arange(-1, count // _STRIDE + 2) * _STRIDE + (_STRIDE - 1) / 2 for count in (columns, rows))
     places = moved.inverse().apply(grid.places(np.dstack(np.meshgrid(*coarse))))
-    back = np.linalg.inv(patch.grid.matrix) @ seen_from.matrix()
-    pixels = reprojected_places(places, new, old) @ back[:2, :2].T + back[:2, 2]
+    pixels = _pixels_at(reprojected_places(places, new, old), seen_from, patch.grid)
     across, down, ahead = (
         cv2.resize(each.astype(np.float32), None, fx=_STRIDE, fy=_STRIDE)[_STRIDE:, _STRIDE:][:rows, :columns]
         for each in (pixels[..., 0], pixels[..., 1], places[..., 0])
@@ -66,6 +65,25 @@ def reprojected_patch(
     across[ahead < new.nadir] = -1  # what lies behind has the ranges of what lies ahead
     levels = cv2.remap(image.levels, across, down, cv2.INTER_LINEAR, borderValue=SEABED_LEVEL)
     return grid, PatchImage(levels, cv2.remap(image.log_weight, across, down, cv2.INTER_NEAREST))
+
+
+def reprojected_looks(
+    patch: Patch, looks: Raster, seen_from: Pose, old: Ground, new: Ground, geometry: Geometry
+) -> Raster:
+    """The same for its looks, once the patch has its new grid."""
+    moved = reprojected_motion(seen_from, old, new, geometry)
+    grid = Grid(patch.grid.top, patch.grid.left, looks.metres_per_px)
+    counts = np.ceil(np.multiply((patch.columns, patch.rows), patch.grid.metres_per_px / grid.metres_per_px))
+    places = moved.inverse().apply(grid.places(np.dstack(np.meshgrid(*map(np.arange, counts)))))
+    pixels = _pixels_at(reprojected_places(places, new, old), seen_from, looks).astype(np.float32)
+    pixels[places[..., 0] < new.nadir] = -1
+    return grid.holding(cv2.remap(looks.image, pixels[..., 0], pixels[..., 1], cv2.INTER_NEAREST))
+
+
+def _pixels_at(places: np.ndarray, sonar: Pose, grid: Grid) -> np.ndarray:
+    """The (column, row) of places in the frame of a sonar, whose pose is in the grid's."""
+    back = np.linalg.inv(grid.matrix) @ sonar.matrix()
+    return places @ back[:2, :2].T + back[:2, 2]
 
 
 def _spots(old: Ground, new: Ground, geometry: Geometry, margin: float) -> np.ndarray:

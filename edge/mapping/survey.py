@@ -225,7 +225,7 @@ class Survey:
 
         self.associator.reground(self._trajectory.first_steps[first], corrected)
         self.loop_closer.forget_textures()
-        self.painter.mosaic.forget_images()
+        self.painter.forget_images()
         self.layout.reload(moved=range(first, len(self._patches)))
         self._schedule.note_loop(self._patches[-1].segment)
         self._follow()

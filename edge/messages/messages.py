@@ -159,8 +159,8 @@ class Nearby(Result, frozen=True, kw_only=True):
     jpeg: bytes
 
 
-class Tile(Result, frozen=True, kw_only=True):
-    """The present state of one square of a segment's mosaic."""
+class MapSquare(Result, frozen=True, kw_only=True):
+    """The present state of one square of a segment, as a grey picture. A blank one has gone."""
 
     segment: int
     row: int
@@ -171,6 +171,17 @@ class Tile(Result, frozen=True, kw_only=True):
     @property
     def blank(self) -> bool:
         return len(self.png) < _SMALL_PNG and not decoded(self.png).any()
+
+
+class Tile(MapSquare, frozen=True, kw_only=True):
+    """One square of a segment's mosaic."""
+
+
+class CoverageTile(MapSquare, frozen=True, kw_only=True):
+    """How often the ground under the `Tile` of the same row and column was seen.
+
+    0 was never in the sonar's footprint, 1 was but went unseen, and n + 1 was seen in n frames, up to 255.
+    """
 
 
 class Track(Result, frozen=True, kw_only=True):
@@ -288,6 +299,7 @@ TOPICS = {
     b"contacts": Topic(ContactUpdate, Delivery.MAP),
     b"track": Topic(Track, Delivery.MAP),
     b"chips": Topic(Chip, Delivery.MAP, subscribable=False),
+    b"coverage": Topic(CoverageTile, Delivery.MAP),
     b"mosaic": Topic(Tile, Delivery.MAP),
     b"preview": Topic(Preview, Delivery.PICTURE),
     b"raw": Topic(RawPreview, Delivery.PICTURE),

@@ -6,16 +6,17 @@ from msgspec.structs import replace
 from edge.core.raster import Grid, Raster
 from edge.core.results import Contact
 from edge.core.tiles import TILE, TileKey, decoded
-from edge.messages.messages import Chip, ContactUpdate, Result, Tile, Track
+from edge.messages.messages import Chip, ContactUpdate, CoverageTile, Result, Tile, Track
 
 
 class Replica:
-    """Gathers messages into the tiles, contacts and track. It starts afresh whenever `run` does."""
+    """Gathers messages into the map. It starts afresh whenever `run` does."""
 
     def __init__(self) -> None:
         self.run: str | None = None
         self.restarts = 0
         self.tiles: dict[TileKey, Tile] = {}
+        self.coverage: dict[TileKey, CoverageTile] = {}
         self.contacts: dict[int, Contact] = {}
         self.track: dict[int, Track] = {}
         self._chips: dict[int, bytes] = {}
@@ -25,12 +26,14 @@ class Replica:
         if message.run != self.run:
             self.restarts += self.run is not None
             self.run, self.tiles, self.contacts, self.track, self._chips = message.run, {}, {}, {}, {}
-        if isinstance(message, Tile):
+            self.coverage = {}
+        if isinstance(message, Tile | CoverageTile):
             key = TileKey(message.segment, message.row, message.column)
+            kept: dict = self.tiles if isinstance(message, Tile) else self.coverage
             if message.blank:
-                self.tiles.pop(key, None)
+                kept.pop(key, None)
             else:
-                self.tiles[key] = message
+                kept[key] = message
         elif isinstance(message, Track):
             self.track[message.part] = message
         elif isinstance(message, Chip):

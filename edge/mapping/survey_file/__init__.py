@@ -10,8 +10,8 @@ from msgspec import msgpack
 
 from edge.core.results import Contact
 from edge.mapping.survey_file.contacts import ContactTables
+from edge.mapping.survey_file.coverage import CoverageTables
 from edge.mapping.survey_file.graph import GraphTables
-from edge.mapping.survey_file.tiles import TileTables
 from edge.mapping.survey_file.track import CONTINUES, TrackTables
 
 NAME = "survey.sqlite"
@@ -20,11 +20,12 @@ _CHANGES = {
     "contacts": "contact FROM contacts WHERE",
     "chips": "id AS contact, png FROM chips WHERE",
     "track": f"patch AS part, segment, points, {CONTINUES} FROM tracks WHERE",
+    "coverage": 'segment, row, "column", metres_per_px, png FROM coverage WHERE',
     "mosaic": 'segment, row, "column", metres_per_px, png FROM tiles WHERE level = 0 AND',
 }
 
 
-class SurveyFile(GraphTables, TrackTables, TileTables, ContactTables):
+class SurveyFile(GraphTables, TrackTables, CoverageTables, ContactTables):
     """Opens `survey.sqlite` with all its tables, and tells a reader what has changed in them."""
 
     @property

@@ -51,12 +51,17 @@ CREATE TABLE observations(
 CREATE INDEX observations_by_patch ON observations(patch);
 CREATE TABLE earth(segment INTEGER PRIMARY KEY, fit);
 INSERT INTO notes SELECT 'awaits_placing', x'c3' FROM poses LIMIT 1;""",
-    4: """
-CREATE TABLE removed(id INTEGER PRIMARY KEY, merged_into);""",
+    4: f"""
+CREATE TABLE removed(id INTEGER PRIMARY KEY, merged_into);
+CREATE TABLE looks(patch INTEGER PRIMARY KEY, top, "left", metres_per_px, png);
+CREATE TABLE coverage(
+    {_REVISION}, segment, row, "column", blank, metres_per_px, png, UNIQUE(segment, row, "column"));""",
 }
 # By earlier format: what makes it look like the latest to a reader. None of this reaches the file.
 _VIEWS_OF_3 = """
-CREATE TEMP TABLE removed(id, merged_into);"""
+CREATE TEMP TABLE removed(id, merged_into);
+CREATE TEMP TABLE looks(patch, top, "left", metres_per_px, png);
+CREATE TEMP TABLE coverage(revision, segment, row, "column", blank, metres_per_px, png);"""
 _VIEWS_OF_2 = f"""{_VIEWS_OF_3}
 CREATE TEMP VIEW patches AS SELECT
     *, 1 AS dive, 'seabed' AS surface, 0 AS scaled, 1 AS textured, NULL AS uncertainty FROM main.patches;
