@@ -64,7 +64,7 @@ def test_a_migration_keeps_every_row_and_gives_the_tables_of_a_new_file(released
     assert after["notes"].pop()[0] == "awaits_placing"
     for name, rows in before.items():  # with more columns at the end
         assert [new[: len(old)] for old, new in zip(rows, after.pop(name), strict=True)] == rows
-    assert after | {"recordings": []} == {"recordings": [], "observations": [], "earth": []}
+    assert not any(after.values())
     SurveyFile(tmp_path / "new", "create").close()
     assert schema(released) == schema(tmp_path / "new")
 
