@@ -23,8 +23,12 @@ def headed_frame(index: int, header: bytes, samples: np.ndarray, geometry: Geome
     altitude, tilt_deg = float(fields["Altitude"]), -float(fields["SonarTilt"])
     altitude = altitude if 0 < altitude < 1e4 else 0.0
     tilt = math.radians(tilt_deg if 0 < tilt_deg <= 90 else 0)
-    time = int(fields["FrameTime"]) / 1e6
+    time = frame_time(header)
     return Frame(index, time, samples, geometry, altitude, header, tilt=tilt, **gaps_and_navigation(header))
+
+
+def frame_time(header: bytes) -> float:
+    return int(read_fields(header)["FrameTime"]) / 1e6
 
 
 def gaps_and_navigation(header: bytes | None) -> dict[str, Any]:

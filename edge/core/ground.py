@@ -58,10 +58,10 @@ class Ground(NamedTuple):
         return np.stack([along * math.cos(self.slope) + self.nadir, rise * along + offset], axis=-1)
 
     def looks(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse of `places`: ranges and bearings."""
+        """The inverse of `places`: ranges and bearings. The fields may be arrays, with one for each place."""
         x, y = places[..., 0], places[..., 1]
-        drop = self.altitude - x * math.tan(self.slope)
-        ahead = x * math.cos(self.tilt) + drop * math.sin(self.tilt)
+        drop = self.altitude - x * np.tan(self.slope)
+        ahead = x * np.cos(self.tilt) + drop * np.sin(self.tilt)
         return np.sqrt(x**2 + y**2 + drop**2), np.arctan2(y, ahead)
 
 

@@ -14,7 +14,7 @@ from edge.live.health import HealthMonitor
 from edge.live.inbox import Arrival, Inbox
 from edge.live.live_navigation import LiveNavigation
 from edge.live.map_client import MapClient
-from edge.live.previews import Previews, field_of_view, pictures
+from edge.live.previews import Previews, pictures
 from edge.messages.messages import (
     FanJpeg,
     Message,
@@ -28,6 +28,7 @@ from edge.messages.messages import (
 )
 from edge.outputs.folder import OutputFolder
 from edge.pipeline import Perception, Pipeline
+from edge.stages.view import field_of_view
 from edge.util.sd_notify import SystemdNotifier
 from edge.util.stopping import Stop
 from edge.util.terminal import printable

@@ -1,29 +1,17 @@
-"""What the sonar sees now: its outline, and pictures, which are made only while someone subscribes."""
+"""Pictures of what the sonar sees now, which are made only while someone subscribes."""
 
-import math
 from collections.abc import Iterator
 
-import numpy as np
 import zmq
 
 from edge.aris.warmup import warmup_frames
-from edge.core.frame import Frame
-from edge.core.ground import Ground
 from edge.core.tiles import jpeg
-from edge.messages.messages import (
-    RESULT_TOPICS,
-    FanJpeg,
-    FieldOfView,
-    HeatMap,
-    Message,
-    RawPreview,
-    Stamp,
-)
+from edge.messages.messages import RESULT_TOPICS, FanJpeg, HeatMap, Message, RawPreview, Stamp
 from edge.pipeline import Perception, Pipeline
-from edge.stages.fan import detailed_shape, fan_image
+from edge.stages.fan import fan_image
+from edge.stages.view import detailed_fan
 
 _JPEG_QUALITY = 60
-_NEAR_CHORD = math.radians(30)  # of the footprint's outline. Those of its far arc are half as wide.
 
 
 class Previews:
@@ -50,7 +38,7 @@ def pictures(
         if kind is HeatMap:
             fan = fan_image(frame).holding(pipeline.propose.heat_map())
         else:
-            fan = fan_image(frame, detailed_shape(frame.geometry))
+            fan = detailed_fan(frame)
         picture = jpeg(fan.image, _JPEG_QUALITY, smallest=True)
         yield kind(**stamp, metres_per_px=fan.metres_per_px, top=fan.top, jpeg=picture)
 
@@ -60,13 +48,3 @@ def warm_up_pictures(pipeline: Pipeline) -> None:
     frame = warmup_frames()[0]
     jpeg(fan_image(frame).image, _JPEG_QUALITY, smallest=True)
     pipeline.propose.heat_map()
-
-
-def field_of_view(frame: Frame) -> FieldOfView:
-    geometry = frame.geometry
-    near, far, (starboard, *_, port) = geometry.range_start, geometry.range_end, geometry.bearings
-    chords, ground = max(round((port - starboard) / _NEAR_CHORD), 1), Ground.under(frame)
-    far_arc = ground.places(far, np.linspace(starboard, port, 2 * chords + 1))
-    near_arc = ground.places(near, np.linspace(port, starboard, chords + 1))
-    rim = np.vstack([near_arc[-1], far_arc, near_arc[:-1]]).round(2).tolist()
-    return FieldOfView(round(near, 2), round(far, 2), round(starboard, 3), round(port, 3), rim)

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from edge.core.config import PictureSettings
-from edge.core.frame import ARIS_FRAME_RATE, Frame
+from edge.core.frame import ARIS_FRAME_RATE, Frame, FramePlace
 from edge.sources.folders import IMAGE_SUFFIXES, images_in, recordings_in
 from edge.sources.polar import PolarReaders
 from edge.sources.source import Source
@@ -20,11 +20,21 @@ from edge.util.errors import UserError
 from edge.util.terminal import printable
 
 _log = logging.getLogger(__name__)
-_VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")
+VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")
 _FRAMES_TO_FIND_FAN = 30
+_SEEK_BEYOND = 30  # frames ahead. Up to there, decoding on is as quick.
 
 
-class Images(Source):
+class Pictures(Source):
+    """An input with no clock, whose times count from 0."""
+
+    _period: float
+
+    def times(self) -> dict[int, float]:
+        return {index: index * self._period for index in range(self.expected_frames)}
+
+
+class Images(Pictures):
     """One image, or a folder's in natural order."""
 
     @staticmethod
@@ -37,32 +47,42 @@ class Images(Source):
         if path.is_dir() and recordings_in(path):
             _log.warning("%s holds recordings too, which are left out", printable(str(path)))
         self.expected_frames = len(self._files)
+        self._period = 1 / (settings.frame_rate or ARIS_FRAME_RATE)
         if not self._files:
             raise UserError(f"{path} holds no .aris recordings, and no images ({', '.join(IMAGE_SUFFIXES)})")
         if next(iter(self), None) is None:
             raise UserError(self.warnings[0])
 
+    def frame_at(self, place: FramePlace) -> Frame | None:
+        try:
+            return self._read(self._readers, place.frame)
+        except (UserError, OSError, IndexError):
+            return None
+
     def _frames(self) -> Iterator[Frame]:
-        readers = picture_readers(self._settings)
-        period = 1 / (self._settings.frame_rate or ARIS_FRAME_RATE)
-        for index, file in enumerate(self._files):
+        readers = self._readers = picture_readers(self._settings)  # `frame_at` goes by the fans found so far
+        for index in range(len(self._files)):
             try:
-                picture = read_grey(file)
-                read = readers.for_picture(picture, str(file))
+                frame = self._read(readers, index)
             except (UserError, OSError) as error:
                 self.damaged += 1
                 self.warnings = self.warnings or [str(error)]
                 continue
-            name = os.fsencode(file.name).decode(errors="replace")
-            yield replace(read(picture, index, index * period, name), place=self._place(index))
+            yield frame
+
+    def _read(self, readers: PolarReaders | Unwrappers, index: int) -> Frame:
+        picture = read_grey(file := self._files[index])
+        name = os.fsencode(file.name).decode(errors="replace")
+        frame = readers.for_picture(picture, str(file))(picture, index, index * self._period, name)
+        return replace(frame, place=self._place(index))
 
 
-class Video(Source):
+class Video(Pictures):
     """A video, in which the geometry stays as it is."""
 
     @staticmethod
     def accepts(path: Path) -> bool:
-        return path.suffix.lower() in _VIDEO_SUFFIXES
+        return path.suffix.lower() in VIDEO_SUFFIXES
 
     def __init__(self, path: Path, settings: PictureSettings) -> None:
         super().__init__(path, settings)
@@ -74,6 +94,19 @@ class Video(Source):
         if not first:
             raise UserError(f"{path} is not a video that OpenCV can decode")
         self._read = picture_readers(settings).for_picture(np.mean(first, axis=0).astype(np.uint8), str(path))
+        self._capture, self._next = capture, len(first)  # for `frame_at`, with the frame that it is at
+
+    def frame_at(self, place: FramePlace) -> Frame | None:
+        if not 0 <= place.frame - self._next <= _SEEK_BEYOND:
+            self._capture.set(cv2.CAP_PROP_POS_FRAMES, place.frame)
+            self._next = place.frame
+        for _ in range(place.frame - self._next):
+            self._capture.grab()
+        picture, self._next = next(_pictures(self._capture), None), place.frame + 1
+        return None if picture is None else self._frame(picture, place.frame)
+
+    def _frame(self, picture: np.ndarray, index: int) -> Frame:
+        return replace(self._read(picture, index, index * self._period, None), place=self._place(index))
 
     def _open(self) -> cv2.VideoCapture:
         # An absolute path cannot be mistaken for a URL or a protocol.
@@ -82,8 +115,7 @@ class Video(Source):
     def _frames(self) -> Iterator[Frame]:
         count = 0
         for count, picture in enumerate(_pictures(self._open()), start=1):
-            frame = self._read(picture, count - 1, (count - 1) * self._period, None)
-            yield replace(frame, place=self._place(frame.index))
+            yield self._frame(picture, count - 1)
         if count < self.expected_frames - 1:  # some containers' counts are one over
             self.warnings.append(f"{self.path} is cut off: {count} of {self.expected_frames} frames decode")
 

@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from edge.aris.beams import reorder
-from edge.aris.frames import headed_frame
+from edge.aris.frames import frame_time, headed_frame
 from edge.aris.header import (
     FILE_HEADER,
     FRAME_SIGNATURE_OFFSET,
@@ -25,6 +27,16 @@ from edge.sources.source import Source
 from edge.util.errors import UserError
 
 _SEARCH_CHUNK = 1 << 18
+
+
+class _Stretch(NamedTuple):
+    """The bytes from one frame's start to the next's. If damaged, they may stand for several frames."""
+
+    start: int
+    end: int
+    first: int  # the frame's index
+    places: int
+    is_whole: bool
 
 
 class Recording(Source):
@@ -63,7 +75,17 @@ class Recording(Source):
             is_whole = end == (size := self.path.stat().st_size) or (
                 end < size and _starts_frame(file.fileno(), end)
             )
-        return (self.frame_in_slot(place.frame) if is_whole else None) or super().frame_at(place)
+            if is_whole and (frame := self._read(file.fileno(), end - self._frame_size, place.frame)):
+                return frame
+            offset = self._offsets.get(place.frame)
+            return None if offset is None else self._read(file.fileno(), offset, place.frame)
+
+    def times(self) -> dict[int, float]:
+        with self.path.open("rb") as file:
+            headers = (
+                (at, os.pread(file.fileno(), HEADER_SIZE, start)) for at, start in self._offsets.items()
+            )
+            return {index: frame_time(header) for index, header in headers}
 
     def frame_in_slot(self, index: int) -> Frame | None:
         """The frame that starts where that one should, if any does."""
@@ -85,24 +107,34 @@ class Recording(Source):
     def _frames(self) -> Iterator[Frame]:
         with self.path.open("rb") as opened:
             file = opened.fileno()
-            size = os.fstat(file).st_size
-            offset, index = HEADER_SIZE, 0
-            while offset + self._frame_size <= size:
-                end = offset + self._frame_size
-                following = end if end == size or _starts_frame(file, end) else self._resume(file, offset)
-                # A frame that starts inside this one shows that this one lost bytes.
-                frame = self._read(file, offset, index) if following >= end else None
-                places = (following - offset) / self._frame_size
-                places = int(places) if following == size else max(1, round(places))
-                self.damaged += places - (frame is not None)
+            size, end = os.fstat(file).st_size, HEADER_SIZE
+            for stretch in self._stretches(file, size):
+                frame = self._read(file, stretch.start, stretch.first) if stretch.is_whole else None
+                self.damaged, end = self.damaged + stretch.places - (frame is not None), stretch.end
                 if frame is not None:
                     yield frame
-                offset = offset + places * self._frame_size if following == size else following
-                index += places
-            if offset < size:
+            if end < size:
                 self.warnings.append(
-                    f"{self.path} is cut off: its last {size - offset} bytes are not a whole frame"
+                    f"{self.path} is cut off: its last {size - end} bytes are not a whole frame"
                 )
+
+    @cached_property
+    def _offsets(self) -> dict[int, int]:
+        """Where each whole frame starts, by its index. No samples are read for this."""
+        with self.path.open("rb") as file:
+            stretches = self._stretches(file.fileno(), self.path.stat().st_size)
+            return {each.first: each.start for each in stretches if each.is_whole}
+
+    def _stretches(self, file: int, size: int) -> Iterator[_Stretch]:
+        offset, index = HEADER_SIZE, 0
+        while (end := offset + self._frame_size) <= size:
+            following = end if end == size or _starts_frame(file, end) else self._resume(file, offset)
+            places = (following - offset) / self._frame_size
+            places = int(places) if following == size else max(1, round(places))
+            start, offset = offset, offset + places * self._frame_size if following == size else following
+            # A frame that starts inside this one shows that this one lost bytes.
+            yield _Stretch(start, offset, index, places, is_whole=following >= end)
+            index += places
 
     def _resume(self, file: int, offset: int) -> int:
         """Where the first frame after the one at `offset` starts, or else the end of the file."""

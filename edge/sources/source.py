@@ -49,6 +49,10 @@ class Source(ABC):
         """The frame that had that place, again. The input may have moved since. None if it is damaged."""
         return next((frame for frame in self if frame.index == place.frame), None)
 
+    def times(self) -> dict[int, float]:
+        """Each frame's time, by its index."""
+        return {frame.index: frame.time for frame in self}
+
     def _place(self, index: int) -> FramePlace:
         return FramePlace(self.recording, index)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from msgspec import msgpack
 
 from edge.core.frame import Basis, Frame, FramePlace
@@ -17,6 +18,8 @@ from edge.mapping.patch import Patch
 from edge.mapping.survey_file.database import Database, pose_in
 
 _FRAMES_NAVIGATION = Navigation._fields[:4]  # that `poses` keeps
+_COUNTS = "patch", "recording", "frame", "reckoned"
+_MEASURES = "time", *Pose._fields, "confidence", *Ground._fields
 CONTINUES = "patch IN (SELECT second FROM links WHERE NOT closes) AS continues"
 
 
@@ -69,6 +72,17 @@ class TrackTables(Database):
     def poses_in_patches(self, first: int = 0, last: float = math.inf) -> list[tuple[int, Pose]]:
         query = "SELECT patch, x, y, yaw FROM poses WHERE patch BETWEEN ? AND ? ORDER BY patch, rowid"
         return [(row["patch"], pose_in(row)) for row in self._run(query, first, last)]
+
+    def pose_array(self) -> np.ndarray:
+        """Every frame in the order of mapping, with its pose in its patch. What is not kept is 0 or NaN."""
+        columns = ", ".join([*(f"coalesce({name}, 0)" for name in _COUNTS), *_MEASURES])
+        rows = self._connection.execute(f"SELECT {columns} FROM poses ORDER BY rowid")
+        fields = [(name, int if name in _COUNTS else float) for name in (*_COUNTS, *_MEASURES)]
+        return np.fromiter(map(tuple, rows), fields)
+
+    def recordings(self) -> dict[int, str]:
+        """Each one's path at the time, by its number, which counts from 1."""
+        return {row["id"]: str(row["path"]) for row in self._run("SELECT id, path FROM recordings")}
 
     def grounded_poses(self, patch: int) -> list[tuple[float, Pose, Ground]]:
         """Each frame's time, its pose in the patch, and the seabed that it was mapped on."""

@@ -15,7 +15,6 @@ from edge.core.ground import Ground
 from edge.core.mounting import mounted
 from edge.core.pixels import PixelTransform
 from edge.core.pose import Pose
-from edge.live.previews import field_of_view
 from edge.mapping.lighting import Lighting
 from edge.mapping.patch_builder import PatchBuilder
 from edge.mapping.reprojection import reprojected_patch
@@ -23,6 +22,7 @@ from edge.simulator.dive import Dive
 from edge.sources import open_source
 from edge.sources.polar import PolarReader
 from edge.stages.fan import FAN_SHAPE, detailed_shape
+from edge.stages.view import field_of_view
 from edge.util.errors import UserError
 from export.labels import LabelledImages
 from tests.helpers import fan_picture, in_process, json_lines, save
