@@ -160,6 +160,7 @@ class Contact(msgspec.Struct, frozen=True, kw_only=True):
     width: float | None = None
     height: float | None = None  # from its shadow
     chip_span: float | None = None  # the side of its picture, in metres
+    removed: bool = False  # whether the operator has deleted it, or merged it into another
 
 
 class RunInfo(msgspec.Struct, frozen=True, kw_only=True):

@@ -58,3 +58,13 @@ def shrunk(picture: np.ndarray, side: int) -> np.ndarray:
         for each in (picture, picture > 0)
     )
     return cv2.convertScaleAbs(levels / np.maximum(seen, np.float32(1e-9)))
+
+
+def square_at(
+    tile: Callable[[TileKey], np.ndarray], segment: int, row: float, column: float, side: int
+) -> np.ndarray:
+    """Part of a mosaic, at most two tiles wide, about a place that is given in its pixels."""
+    top, left = int(row // TILE) - 1, int(column // TILE) - 1
+    keys = ([TileKey(segment, down, at) for at in range(left, left + 3)] for down in range(top, top + 3))
+    around = np.block([[tile(key) for key in line] for line in keys])
+    return cv2.getRectSubPix(around, (side, side), (column - left * TILE - 0.5, row - top * TILE - 0.5))

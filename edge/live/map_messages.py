@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from edge.core.results import UNCORRECTED, MapCorrection, Proposal, RunInfo, TrackedFrames, TrackedPose
 from edge.mapping.patch import EarthFit
-from edge.messages.controls import AddContact, EditContact, NewMosaic, SetProposals
+from edge.messages.controls import ContactControl, NewMosaic, SetProposals
 from edge.messages.messages import Stamp
 
 
@@ -46,7 +46,7 @@ class Close(NamedTuple):
     """Finish the map, and close its file. The answer is its `Timings`."""
 
 
-Order = Open | Start | AddFrames | Close | SetProposals | NewMosaic | AddContact | EditContact
+Order = Open | Start | AddFrames | Close | SetProposals | NewMosaic | ContactControl
 
 
 class Answer(NamedTuple):

@@ -138,7 +138,7 @@ class MapServer:
         survey, send = self._survey, self._socket.send_pyobj
         survey.store_changes()
         for row in self._untold("contacts"):
-            send(ContactUpdate(**stamp, contact=survey.file.contacts(row["contact"].id)[0]))  # with its chip
+            send(ContactUpdate(**stamp, contact=survey.file.stored_contacts(row["contact"].id)[0]))
         for row in self._untold("track"):
             send(Track(**stamp, **row))
         self._tell_status()

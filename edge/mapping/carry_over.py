@@ -53,23 +53,34 @@ def carry_over(
 
     `mirrored` says that they differ on which way up the sonar was.
     """
-    reviewed = [each for each in earlier.contacts() if earlier.edits(each) or not each.sightings]
+    stored = (each for each in earlier.stored_contacts() if each.sightings or not each.removed)
+    reviewed = [each for each in stored if earlier.edits(each) or not each.sightings]
     best = _best_looks(reviewed, earlier, new, frames)
     borne_out = [(reviewed[at], *looks) for at, looks in sorted(best.items()) if _is_in(looks[0], earlier)]
     if 2 * len(borne_out) <= len(best):  # another recording, whose frames only have the same times
         return Carried(len(reviewed), 0, 0)
     store, found, not_found = ContactStore(new), new.contacts(), 0
     edits: dict[Contact, list[Edit]] = defaultdict(list)
+    heirs: dict[int, int] = {}  # by the earlier id
+    duplicates: dict[Contact, int | None] = {}  # with the earlier id of what each was merged into
     for contact, before, after in borne_out:
         moved = _moved(contact, before, after, mirrored)
+        if contact.removed:
+            if duplicate := _contact_at(moved, found):
+                duplicates[duplicate] = earlier.merged_into(contact.id)
+            continue
         if not (contact.sightings and (heir := _contact_at(moved, found))):
             heir = replace(moved, id=next(store.numbers))
             not_found += bool(contact.sightings)
         if not contact.sightings:
             new.put_added(heir, after.patch)
         edits[heir] += earlier.edits(contact)
+        heirs |= dict.fromkeys((contact.id, *contact.absorbed), heir.id)
     for heir, own in edits.items():
         store.adopt(heir, own)
+    for duplicate, into in duplicates.items():
+        if duplicate not in edits:  # otherwise the new survey has made the two one by itself
+            store.remove(duplicate, heirs.get(into or 0))
     new.commit()
     return Carried(len(reviewed), len(borne_out), not_found)
 
@@ -134,9 +145,11 @@ def _moved(contact: Contact, before: _Look, after: _Look, mirrored: bool) -> Con
     else:  # the operator can add a contact where the sonar never looked
         place = scale * place * (1, side)
     x, y = after.pose.apply(place).round(3).tolist()
-    size = round(scale * contact.size, 3)
+    lengths = {name: getattr(contact, name) for name in ("size", "length", "width", "height", "chip_span")}
+    lengths = {name: length and round(scale * length, 3) for name, length in lengths.items()}
+    size = lengths["size"]
     on_earth = {"uncertainty": contact_uncertainty(after.patch.uncertainty, size), "dive": after.patch.dive}
-    return replace(contact, segment=after.patch.segment, x=x, y=y, size=size, absorbed=(), **on_earth)
+    return replace(contact, segment=after.patch.segment, x=x, y=y, absorbed=(), **lengths, **on_earth)
 
 
 def _contact_at(place: Contact, contacts: list[Contact]) -> Contact | None:

@@ -27,6 +27,12 @@ def combined(edits: list[Edit]) -> Edit:
     )
 
 
+def merged(kept: Contact, duplicate: Contact) -> Edit:
+    """What stands when the operator merges two. A duplicate's rejection says nothing of the object."""
+    label = combined([Edit(kept.label), Edit(duplicate.label)]).label
+    return Edit(label, "confirmed" if duplicate.verdict == "confirmed" else kept.verdict)
+
+
 def edited(contact: Contact, edits: list[Edit]) -> Contact:
     """The contact under the edits of all that it has absorbed, with their conflict if they disagree."""
     label, verdict = combined(edits)

@@ -19,7 +19,7 @@ from edge.mapping.survey_file.track import Waypoint
 def place_segments(file: SurveyFile, segments: Iterable[int]) -> dict[int, EarthFit]:
     """Each as one piece, by the observations that the file holds, with its contacts. Returns all the fits."""
     patches, scales, store = file.patches(), file.scales(), ContactStore(file)
-    layout, contacts = Layout(patches, file), file.contacts()
+    layout, contacts = Layout(patches, file), file.stored_contacts()
     for segment in segments:
         layout.fits.pop(segment, None)  # the fit would set out from there, and hold a new heading to be wrong
         layout.place(segment)

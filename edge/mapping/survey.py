@@ -31,7 +31,7 @@ from edge.mapping.patch_odometry import PatchOdometry, uncertainty_after
 from edge.mapping.regrounding import Regrounder
 from edge.mapping.survey_file import SurveyFile
 from edge.mapping.trajectory import Trajectory
-from edge.messages.controls import AddContact, EditContact, NewMosaic
+from edge.messages.controls import ContactControl, NewMosaic
 from edge.util.timing import Timings
 
 _FIRST_PATCH_FRAMES = 15  # of a new segment, so that it is joined soon even if the sonar hovers
@@ -93,7 +93,7 @@ class Survey:
         self._origin = last.pose @ self._latest.inverse()
         self._correct(last.segment)
 
-    def obey(self, control: NewMosaic | AddContact | EditContact) -> str | None:
+    def obey(self, control: NewMosaic | ContactControl) -> str | None:
         """Returns why it cannot, if so. After `NewMosaic`, the tracker must start a new stretch."""
         if not isinstance(control, NewMosaic):
             self.painter.store_patch()
@@ -293,7 +293,7 @@ class Survey:
     def _recall_contacts(self) -> None:
         """Each stored one will move along with the patch nearest to it."""
         x, y, segments = np.reshape([(*each.centre, each.segment) for each in self._patches], (-1, 3)).T
-        for contact in (each for each in self.file.contacts() if each.sightings):
+        for contact in (each for each in self.file.stored_contacts() if each.sightings):
             distances = np.where(segments == contact.segment, np.hypot(x - contact.x, y - contact.y), np.inf)
             patch = self._patches[distances.argmin()]
             step = self._trajectory.first_steps[patch.number]

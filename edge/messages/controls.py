@@ -52,6 +52,33 @@ class EditContact(_Control, frozen=True, kw_only=True, tag="edit_contact"):
     verdict: Verdict | None = None
 
 
+class MoveContact(_Control, frozen=True, kw_only=True, tag="move_contact"):
+    """Move a contact that the operator added to another place in its segment."""
+
+    contact: Number
+    x: Metres
+    y: Metres
+
+
+class DeleteContact(_Control, frozen=True, kw_only=True, tag="delete_contact"):
+    """Remove a contact that the operator added."""
+
+    contact: Number
+
+
+class MergeContacts(_Control, frozen=True, kw_only=True, tag="merge_contacts"):
+    """Remove a contact as a duplicate. The one that it goes `into` gains its label and any confirmation."""
+
+    contact: Number
+    into: Number
+
+
+class RestoreContact(_Control, frozen=True, kw_only=True, tag="restore_contact"):
+    """Bring back a contact that was deleted, or merged into another."""
+
+    contact: Number
+
+
 class SetSonar(_Control, frozen=True, kw_only=True, tag="set_sonar"):
     """Change the live sonar's settings."""
 
@@ -61,7 +88,8 @@ class SetSonar(_Control, frozen=True, kw_only=True, tag="set_sonar"):
     in_control: bool | None = None  # False lets go of the sonar, as for a pilot
 
 
-Control = SetSonar | SetProposals | NewMosaic | AddContact | EditContact
+ContactControl = AddContact | EditContact | MoveContact | DeleteContact | MergeContacts | RestoreContact
+Control = SetSonar | SetProposals | NewMosaic | ContactControl
 
 
 class Request(msgspec.Struct, frozen=True, tag="request"):

@@ -45,10 +45,12 @@ class Replica:
             contact = message.contact
             for number in contact.absorbed:
                 self.contacts.pop(number, None)
-            self.contacts[contact.id] = replace(
+            self.contacts[contact.id] = contact = replace(
                 contact, chip=contact.chip or self._chips.get(contact.id, b"")
             )
-            return replace(message, contact=self.contacts[contact.id])
+            if contact.removed:
+                del self.contacts[contact.id]
+            return replace(message, contact=contact)
         return message
 
     def picture(self, segment: int) -> Raster:

@@ -23,7 +23,11 @@ class ContactTables(Database):
             self._put("chips", id=contact.id, png=contact.chip)
 
     def contacts(self, number: int | None = None) -> list[Contact]:
-        """All of them, or any with that id."""
+        """All that the operator has not removed, or any of those with that id."""
+        return [each for each in self.stored_contacts(number) if not each.removed]
+
+    def stored_contacts(self, number: int | None = None) -> list[Contact]:
+        """With the removed ones, which are kept so that they can be restored."""
         query = "SELECT contact, png FROM contacts JOIN chips USING(id)"
         rows = (
             self._run(f"{query} ORDER BY id")
@@ -33,18 +37,33 @@ class ContactTables(Database):
         return [replace(msgpack.decode(row["contact"], type=Contact), chip=row["png"]) for row in rows]
 
     def contact_count(self) -> int:
-        return self._one("SELECT count(*) FROM contacts")
+        return self._one("SELECT count(*) FROM contacts WHERE id NOT IN (SELECT id FROM removed)")
 
     def put_edit(self, number: int, edit: Edit) -> None:
         self._put("edits", id=number, **edit._asdict())
 
     def edits(self, contact: Contact) -> list[Edit]:
         """Its own, and those of the contacts that it has absorbed."""
-        query, numbers = "SELECT label, verdict FROM edits WHERE id = ?", (contact.id, *contact.absorbed)
+        return self.edits_of((contact.id, *contact.absorbed))
+
+    def edits_of(self, numbers: tuple[int, ...]) -> list[Edit]:
+        query = "SELECT label, verdict FROM edits WHERE id = ?"
         return [Edit(**row) for number in numbers for row in self._run(query, number)]
 
     def delete_edit(self, number: int) -> None:
         self._run("DELETE FROM edits WHERE id = ?", number)
+
+    def put_removal(self, number: int, merged_into: int | None) -> None:
+        self._put("removed", id=number, merged_into=merged_into)
+
+    def delete_removal(self, number: int) -> None:
+        self._run("DELETE FROM removed WHERE id = ?", number)
+
+    def is_removed(self, number: int) -> bool:
+        return bool(self._run("SELECT 1 FROM removed WHERE id = ?", number))
+
+    def merged_into(self, number: int) -> int | None:
+        return self._one("SELECT merged_into FROM removed WHERE id = ?", number)
 
     def put_added(self, contact: Contact, patch: Patch) -> None:
         """Fix a contact that the operator added to a patch of its segment."""

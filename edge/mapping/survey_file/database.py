@@ -1,5 +1,6 @@
 """The connection to a survey file, and the notes that it keeps of each run."""
 
+import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
@@ -86,8 +87,11 @@ class Database:
         return self.note("assumed_metres_per_px", float)
 
     def _connect(self, path: Path, create: bool) -> None:
-        address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-        self._connection = sqlite3.connect(address, uri=True)
+        if not self._writes and is_read_only(path) and not Path(f"{path}-shm").exists():
+            self._connection = _archive_connection(path)
+        else:
+            address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
+            self._connection = sqlite3.connect(address, uri=True)
         is_new, version = create and not self._one("PRAGMA schema_version"), self._one("PRAGMA user_version")
         if not is_new and self._one("PRAGMA application_id") != APPLICATION:
             raise UserError(f"{path} is not an aris-edge survey")
@@ -114,6 +118,19 @@ class Database:
     def _put(self, table: str, **values: object) -> None:
         columns, marks = ",".join(f'"{name}"' for name in values), ",".join("?" * len(values))
         self._run(f"INSERT OR REPLACE INTO {table}({columns}) VALUES ({marks})", *values.values())
+
+
+def is_read_only(path: Path) -> bool:
+    """Whether the survey at that path is an archive, which this user cannot change."""
+    return not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK))
+
+
+def _archive_connection(path: Path) -> sqlite3.Connection:
+    """SQLite's readers make an index file beside the database, unless they are told that they are alone."""
+    how = "mode=ro&vfs=unix-none" if Path(f"{path}-wal").exists() else "mode=ro&immutable=1"
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True)
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
 
 
 def pose_in(row: sqlite3.Row) -> Pose:
