@@ -99,7 +99,7 @@ def in_state(state):
 
 
 def contact_rows(folder):
-    return list(csv.DictReader((folder / "contacts.csv").read_text("utf-8").splitlines()))
+    return list(csv.DictReader((folder / "contacts.csv").read_text("utf-8-sig").splitlines()))
 
 
 def edit(folder, *controls):
@@ -130,3 +130,9 @@ def released_results(folder):
     folder.mkdir()
     subprocess.run(["tar", "-xf", ROOT / "tests/released/results-0.3.0.tar.xz", "-C", folder], check=True)
     return folder
+
+
+def as_written_now(released_rows):
+    """Release 0.3.0 gave an added contact a size, a confidence and times, which were not measured."""
+    unmeasured = dict.fromkeys(["size", "confidence", "first_time", "last_time"], "")
+    return [row | unmeasured if row["sightings"] == "0" else row for row in released_rows]

@@ -60,6 +60,18 @@ _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
             "help": "to add to the log's times (default: estimated)",
         },
     },
+    "georeference": {
+        "latitude_deg": {"type": float, "metavar": "DEG", "help": "of the vehicle as tracking started"},
+        "longitude_deg": {"type": float, "metavar": "DEG", "help": "the same; both are in WGS 84"},
+        "heading_deg": {"type": float, "metavar": "DEG", "help": "of its bow then, from true north"},
+        "declination_deg": {"type": float, "metavar": "DEG", "help": "to the east, for the sonar's compass"},
+    },
+    "report": {
+        "site": {"metavar": "NAME", "help": "the report's title (default: the input's name)"},
+        "client": {"metavar": "NAME", "help": "for whom the survey was made"},
+        "contractor": {"metavar": "NAME", "help": "and by whom"},
+        "crs": {"metavar": "CODE", "help": "of a placed mosaic.tif, such as EPSG:27700 (default: UTM)"},
+    },
     "sonar": {
         "serial": {"type": int, "metavar": "N", "help": "of the sonar to use (default: the only one about)"},
         "address": {"metavar": "IP", "help": "or its address"},

@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--heat-maps", action="store_true", help="also write each frame's scores as a picture"
     )
     add_overwrite(parser)
-    add_settings(parser, "proposals", "pictures", "navigation", "engine")
+    add_settings(parser, "proposals", "pictures", "navigation", "report", "engine")
 
 
 def main(options: Namespace) -> None:
@@ -44,6 +44,7 @@ def main(options: Namespace) -> None:
     from edge.mapping.survey_thread import SurveyThread
     from edge.navigation.logged import LoggedNavigation
     from edge.outputs.earlier import DENOISED, HEAT, earlier_results
+    from edge.outputs.earth import named_system
     from edge.outputs.folder import OutputFolder
     from edge.outputs.review import take_over_review
     from edge.outputs.run_info import UNFINISHED, run_info
@@ -53,6 +54,8 @@ def main(options: Namespace) -> None:
     from edge.util.terminal import show_table
 
     settings = settings_from(options)
+    if settings.report.crs:
+        named_system(settings.report.crs)  # a slip is refused before the work is done
     inputs = Inputs(options.input, settings.pictures)
     source, *others = inputs.sources
     if options.denoised and others:

@@ -4,15 +4,32 @@ import csv
 import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-import msgspec
+from msgspec.structs import asdict
 
 from edge.core.results import Contact
+from edge.outputs.geojson import write_features
+from edge.util.utc import utc
 
 CHIPS = "contacts"
-_COLUMNS = ("id", "segment", "x", "y", "size", "confidence", "sightings", "first_time", "last_time")
-_ON_EARTH = {"latitude": ".8f", "longitude": ".8f", "uncertainty": ".2f", "depth": ".2f", "dive": "d"}
+_COLUMNS = (
+    *("id", "segment", "x", "y", "size", "confidence", "sightings", "first_time", "last_time"),
+    *("label", "chip", "verdict", "conflict", "latitude", "longitude", "uncertainty", "depth", "dive"),
+    *("length", "width", "height", "first_utc", "last_utc"),
+)
+_DECIMALS = {"latitude": 8, "longitude": 8, "uncertainty": 2, "depth": 2}  # and 3 for any other
+_FROM_SIGHTINGS = "size", "confidence", "first_time", "last_time", "first_utc", "last_utc"
+_MEASURES = "length", "width", "height"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def contact_values(contact: Contact) -> dict[str, Any]:
+    """By column. What was not measured is None, such as the size and the times of an added contact."""
+    values = asdict(contact) | {"first_utc": utc(contact.first_time), "last_utc": utc(contact.last_time)}
+    values["chip"] = f"{CHIPS}/{contact.id}.png"
+    unmeasured = () if contact.sightings else _FROM_SIGHTINGS + _MEASURES
+    return {name: None if name in unmeasured else values[name] for name in _COLUMNS}
 
 
 def write_contacts(contacts: list[Contact], folder: Path) -> None:
@@ -24,29 +41,26 @@ def write_contacts(contacts: list[Contact], folder: Path) -> None:
 
 def contacts_csv(contacts: Iterable[Contact]) -> bytes:
     writer = csv.writer(text := io.StringIO())
-    writer.writerow([*_COLUMNS, "label", "chip", "verdict", "conflict", *_ON_EARTH])
-    for contact in contacts:
-        values, label = (getattr(contact, name) for name in _COLUMNS), contact.label or ""
-        numbers = (f"{value:.3f}" if isinstance(value, float) else value for value in values)
-        # A label comes from a model's file or an operator, and a spreadsheet must show it, not run it.
-        shown = "'" * label.lstrip(" ").startswith(_FORMULA_STARTS) + label
-        review = shown, f"{CHIPS}/{contact.id}.png", contact.verdict, contact.conflict
-        known = {name: value for name in _ON_EARTH if (value := getattr(contact, name)) is not None}
-        on_earth = (format(known[name], style) if name in known else "" for name, style in _ON_EARTH.items())
-        writer.writerow([*numbers, *review, *on_earth])
-    return text.getvalue().encode()
+    writer.writerow(_COLUMNS)
+    writer.writerows((_cell(*each) for each in contact_values(contact).items()) for contact in contacts)
+    table = text.getvalue()
+    # Excel takes a file for UTF-8 only by its byte-order mark, which trips programs that expect none.
+    return table.encode("ascii" if table.isascii() else "utf-8-sig")
 
 
 def write_geojson(contacts: list[Contact], folder: Path) -> None:
     """A contact that is not on the Earth has no geometry."""
     features = []
     for contact in contacts:
-        point = None
-        if contact.latitude is not None:
-            point = {"type": "Point", "coordinates": [contact.longitude, contact.latitude]}
-        names = *_COLUMNS, "label", "verdict", "conflict", "uncertainty", "depth", "dive", "absorbed"
-        facts = {name: getattr(contact, name) for name in names}
-        properties = facts | {"chip": f"{CHIPS}/{contact.id}.png"}
-        features.append({"type": "Feature", "id": contact.id, "geometry": point, "properties": properties})
-    collection = {"type": "FeatureCollection", "format": 1, "features": features}
-    (folder / "contacts.geojson").write_bytes(msgspec.json.encode(collection) + b"\n")
+        properties = contact_values(contact) | {"absorbed": contact.absorbed}
+        position = [properties.pop("longitude"), properties.pop("latitude")]
+        point = None if contact.latitude is None else {"type": "Point", "coordinates": position}
+        features.append({"id": contact.id, "geometry": point, "properties": properties})
+    write_features(features, folder / "contacts.geojson")
+
+
+def _cell(name: str, value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.{_DECIMALS.get(name, 3)}f}"
+    # A label comes from a model's file or an operator, and a spreadsheet must show it, not run it.
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

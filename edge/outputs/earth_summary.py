@@ -8,7 +8,7 @@ from edge.core.results import Contact
 from edge.mapping.patch import EarthFit
 from edge.mapping.survey_file import SurveyFile
 from edge.mapping.survey_file.track import GroundUse
-from edge.outputs.earth import on_grid
+from edge.outputs.site_mosaic import placed_sites, site_projection
 
 _OBSTACLES = {
     "no fix": "no position is known for it, from --navigation, the headers or [georeference]",
@@ -56,14 +56,18 @@ def placed_rows(file: SurveyFile, contacts: list[Contact]) -> dict[str, str]:
     fits, segments = file.earth_fits(), [segment.number for segment in file.segments()]
     placed = [fits[number] for number in segments if number in fits and fits[number].placement]
     rows = {}
-    if placed and (largest := placed[0]).placement:
+    if placed:
+        largest = placed[0]
+        projection, refusal = site_projection(placed_sites(file)[0], file.run_info.settings.report.crs)
         position = " and ".join(_ORIGINS[each] for each in largest.fixes_from)
         heading = (
             " and ".join(_ORIGINS[each] for each in largest.headings_from)
             or "the track through those positions"
         )
-        grid = f"{len(placed)} of {len(segments)} segments; EPSG:{on_grid(largest.placement).epsg}"
+        grid = f"{len(placed)} of {len(segments)} segments; EPSG:{projection.epsg}"
         rows["On Earth"] = f"{grid}, position from {position}, heading from {heading}"
+        if refusal:
+            rows["CRS NOT USED"] = refusal
         if radii := [contact.uncertainty for contact in contacts if contact.uncertainty]:
             rows["Uncertainty"] = (
                 f"contacts are within {_between(min(radii), max(radii), '.2f')} m, 95 times in 100"

@@ -2,9 +2,12 @@
 
 from msgspec.structs import asdict, replace
 
-from edge.core.config import Settings
+from edge.core.config import GeoreferenceSettings, Settings
+from edge.core.placement import Placement
 from edge.mapping.late_position import give_position
 from edge.mapping.survey_file import SurveyFile
+from edge.outputs.earth import Projection, named_system
+from edge.outputs.site_mosaic import placed_sites
 
 
 def apply_settings(file: SurveyFile, settings: Settings, segment: int | None = None) -> None:
@@ -13,7 +16,10 @@ def apply_settings(file: SurveyFile, settings: Settings, segment: int | None = N
     `report DIR` and `console DIR` call it with the file open for writing and the folder's lock held. It
     commits, and makes no files: `are_outdated` then says whether `write_results` has anything to do. Unless
     `has_late_settings`, the file need not be opened for writing. `segment` is as for `give_position`.
+    An empty name clears the stored one. If it raises `UserError`, nothing has changed.
     """
+    if settings.report.crs:
+        _check_system(file, settings.report.crs, settings.georeference)
     give_position(file, settings.georeference, segment)
     stored = file.run_info.settings
     given = {name: value or None for name, value in asdict(settings.report).items() if value is not None}
@@ -26,3 +32,13 @@ def has_late_settings(settings: Settings) -> bool:
     """Whether they give anything that `apply_settings` takes."""
     unset = Settings()
     return (settings.georeference, settings.report) != (unset.georeference, unset.report)
+
+
+def _check_system(file: SurveyFile, crs: str, start: GeoreferenceSettings) -> None:
+    """That it is known, and suits the site as that is about to be placed."""
+    if start.latitude_deg is not None and start.longitude_deg is not None:
+        Projection(Placement(start.latitude_deg, start.longitude_deg, 0.0), crs)
+    elif sites := placed_sites(file):
+        Projection(sites[0][0].placement, crs)
+    else:
+        named_system(crs)

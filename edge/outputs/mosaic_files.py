@@ -1,4 +1,4 @@
-"""A mosaic as a small preview and as a full-size TIFF. Neither is ever whole in memory at full size."""
+"""A mosaic in its segment's own frame: a small preview, and a TIFF that is never whole in memory."""
 
 import json
 import zlib
@@ -10,16 +10,13 @@ import cv2
 import numpy as np
 import tifffile
 
-from edge.core.placement import Placement
 from edge.core.raster import Grid, Raster
 from edge.core.tiles import TILE, ZOOM_LEVELS, TileKey, shrunk
 from edge.mapping.survey_file import SurveyFile
 from edge.mapping.survey_file.track import Segment
-from edge.outputs.earth import on_grid
 
 PREVIEW_SIDE = 2048
 _BIGTIFF_TILES = 50_000  # near 4 GiB, if none compressed
-_TRANSFORM_TAG, _GEO_KEYS_TAG, _NO_DATA_TAG = 34264, 34735, 42113
 
 
 def overview(file: SurveyFile, segment: Segment) -> Raster:
@@ -39,9 +36,7 @@ def overview(file: SurveyFile, segment: Segment) -> Raster:
     return grid.holding(image[top : top + height, left : left + width])
 
 
-def write_tiff(
-    file: SurveyFile, segment: Segment, path: Path, scale_assumed: bool, placement: Placement | None
-) -> None:
+def write_tiff(file: SurveyFile, segment: Segment, path: Path, scale_assumed: bool) -> None:
     keys = set(file.tile_keys(0, segment.number))
     first, counts = _tile_span(list(keys))
     blank = zlib.compress(bytes(TILE * TILE))
@@ -66,23 +61,7 @@ def write_tiff(
         resolutionunit="centimeter",
         description=json.dumps(placing | {"scale_assumed": scale_assumed}),
         metadata=None,
-        extratags=_geo_tags(placement, grid) if placement else (),
     )
-
-
-def _geo_tags(placement: Placement, grid: Grid) -> list[tuple]:
-    place = on_grid(placement)
-    from_corners = np.array([[1, 0, -0.5], [0, 1, -0.5], [0, 0, 1]])  # a GeoTIFF counts from a pixel's corner
-    transform = np.zeros((4, 4))
-    transform[:2, [0, 1, 3]] = (place.matrix @ grid.matrix @ from_corners)[:2]
-    transform[3, 3] = 1
-    # Version 1.1.0 with three keys: a projected model, pixels as areas, and the projection's EPSG code.
-    keys = (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, place.epsg)
-    return [
-        (_TRANSFORM_TAG, "d", transform.size, transform.ravel().tolist(), True),
-        (_GEO_KEYS_TAG, "H", len(keys), keys, True),
-        (_NO_DATA_TAG, "s", 0, "0", True),
-    ]
 
 
 def _tile_span(keys: list[TileKey]) -> tuple[np.ndarray, np.ndarray]:

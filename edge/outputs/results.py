@@ -14,7 +14,9 @@ from edge.outputs.contacts_file import write_contacts, write_geojson
 from edge.outputs.mosaic_files import overview, write_tiff
 from edge.outputs.ownership import replace_made_files
 from edge.outputs.report import MAX_MAPS, map_figure, report
+from edge.outputs.site_mosaic import placed_sites, site_projection, write_site_mosaic
 from edge.outputs.summary import summary
+from edge.outputs.track_file import track_lines, write_track
 
 _STAGING = ".aris-edge-partial"
 
@@ -40,17 +42,23 @@ def write_results(folder: Path, ended: RunInfo | None = None) -> dict[str, str]:
 
 def _write_files(file: SurveyFile, folder: Path) -> dict[str, str]:
     info, segments, contacts = file.run_info, file.segments(), file.contacts()
-    assumed, facts, maps = bool(file.assumed_metres_per_px), summary(info, file), []
+    sites, lines, facts, maps = placed_sites(file), track_lines(file), summary(info, file), []
     for rank, segment in enumerate(segments):
         number, small = f"_{segment.number}" if rank else "", overview(file, segment)
         stretches = file.stretches(segment.number)
         write_tum((each[:2] for each in chain.from_iterable(stretches)), folder / f"trajectory{number}.tum")
         (folder / f"mosaic{number}.png").write_bytes(png(small.image))
-        write_tiff(file, segment, folder / f"mosaic{number}.tif", assumed, file.placement(segment.number))
+        if not file.placement(segment.number):
+            name = f"mosaic_{segment.number}.tif" if rank or sites else "mosaic.tif"
+            write_tiff(file, segment, folder / name, bool(file.assumed_metres_per_px))
         if rank < MAX_MAPS:
             maps.append(map_figure(segment.number, stretches, small))
+    for rank, site in enumerate(sites):
+        name = f"mosaic_{site[0].mosaic.segment.number}.tif" if rank else "mosaic.tif"
+        write_site_mosaic(site, site_projection(site, info.settings.report.crs)[0], folder / name)
     write_contacts(contacts, folder)
-    if any(fit.placement for fit in file.earth_fits().values()):
+    if sites:
         write_geojson(contacts, folder)
+        write_track(file, lines, folder)
     (folder / "report.html").write_text(report(info, facts, maps, len(segments), contacts), encoding="utf-8")
     return facts | info.timings

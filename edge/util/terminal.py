@@ -1,6 +1,7 @@
 """Progress bars and tables. Names and messages are shown as text, never read as markup."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -15,6 +16,8 @@ _log = logging.getLogger(__name__)
 _Item = TypeVar("_Item")
 _LOG_PERIOD = 5.0
 _LIVE_PERIOD = 0.25
+DIRECTION_CONTROLS = r"\u202a-\u202e\u2066-\u2069"  # which would reorder the text that follows
+_UNPRINTABLE = re.compile(rf"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff{DIRECTION_CONTROLS}]")
 
 
 def with_progress(items: Iterable[_Item], total: int, label: str) -> Iterator[_Item]:
@@ -73,8 +76,11 @@ def show_grid(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]])
 
 
 def printable(text: str) -> str:
-    """`text` without control characters or the stray bytes that a file name can hold."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    """`text` without control characters or the stray bytes that a file name can hold.
+
+    Every kind of space and joiner stays, and so does a character that is newer than this Python.
+    """
+    return _UNPRINTABLE.sub("?", text)
 
 
 def _show(title: str, table: Table, stderr: bool) -> None:

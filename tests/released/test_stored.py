@@ -13,7 +13,15 @@ from http.client import HTTPConnection
 import msgspec
 import pytest
 
-from tests.helpers import ROOT, contact_rows, in_process, json_lines, post_edit, released_results
+from tests.helpers import (
+    ROOT,
+    as_written_now,
+    contact_rows,
+    in_process,
+    json_lines,
+    post_edit,
+    released_results,
+)
 from tests.released.users import Feeder, feed_until, fields_kept, plain_subscriber, recorded_frames
 
 
@@ -52,7 +60,7 @@ def test_the_console_shows_all_of_a_reviewed_survey_and_changes_nothing(survey, 
     twin, before = released_results(tmp_path / "twin"), contents(survey)
     tiles = rows(twin, 'SELECT segment, row, "column", png FROM tiles WHERE level = 0')
     track = rows(twin, "SELECT patch, segment, points FROM tracks ORDER BY patch")
-    contacts = contact_rows(twin)
+    contacts = as_written_now(contact_rows(twin))
     assert (len(tiles), len(track), len(contacts)) == (16, 2, 3)
 
     console = start("console", survey, "--port", 0, "--no-browser")
@@ -79,7 +87,7 @@ def test_the_console_shows_all_of_a_reviewed_survey_and_changes_nothing(survey, 
 
 
 def test_a_reviewed_survey_takes_an_edit(survey, start):
-    contacts = contact_rows(survey)
+    contacts = as_written_now(contact_rows(survey))
     tracks = {path: path.read_text() for path in survey.glob("trajectory*.tum")}
     console = start("console", survey, "--port", 0, "--no-browser")
     post_edit(console.stdout.readline(), contact=2, label="anchor", verdict="rejected")
@@ -93,7 +101,8 @@ def test_a_reviewed_survey_takes_an_edit(survey, start):
 def test_run_carries_a_reviewed_survey_on(survey, stored, start, tmp_path):
     """Its frames have only the fields that 0.3.0 required, and the optional altitude and tilt."""
     poses = "SELECT patch, time, x, y, yaw, confidence FROM poses ORDER BY rowid"
-    contacts, lines, earlier = contact_rows(survey), json_lines(survey / "frames.jsonl"), rows(survey, poses)
+    contacts = as_written_now(contact_rows(survey))
+    lines, earlier = json_lines(survey / "frames.jsonl"), rows(survey, poses)
     frames, results = f"ipc://{tmp_path}/in", f"ipc://{tmp_path}/out"
     sent = [
         {"geometry": frame["geometry"], "samples": frame["samples"], "altitude": 1.0, "tilt": 0.3}

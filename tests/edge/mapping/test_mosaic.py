@@ -66,7 +66,7 @@ def level_at(mosaic, x, y):
 @given(st.builds(Pose, st.floats(-300, 300), st.floats(-300, 300), st.floats(-3.2, 3.2)))
 def test_a_frame_is_painted_whole_at_its_pose_in_any_direction(surveyed, plain, tmp_path_factory, pose):
     frame, path = with_spots(plain), tmp_path_factory.getbasetemp() / "mosaic.tif"
-    write_tiff(*surveyed([(frame, pose)]), path, scale_assumed=False, placement=None)
+    write_tiff(*surveyed([(frame, pose)]), path, scale_assumed=False)
     painted = np.pad(cv2.imread(str(path), cv2.IMREAD_UNCHANGED), 50)
     with tifffile.TiffFile(path) as tiff:
         correction = json.loads(tiff.pages[0].description)
@@ -129,7 +129,7 @@ def test_a_long_diagonal_track_costs_its_length_and_not_its_bounding_box(surveye
     image = overview(file, segment).image
     assert PREVIEW_SIDE / 2.2 < max(image.shape) <= PREVIEW_SIDE
     assert set(np.unique(image)) == {0, SEABED_LEVEL}
-    write_tiff(file, segment, tmp_path / "long.tif", scale_assumed=False, placement=None)
+    write_tiff(file, segment, tmp_path / "long.tif", scale_assumed=False)
     assert (tmp_path / "long.tif").stat().st_size < 8e6
 
 

@@ -6,8 +6,10 @@ import pytest
 from edge.aris.header import with_fields
 from edge.aris.writer import RecordingWriter
 from edge.core.pose import Pose
+from edge.outputs.results import write_results
 from edge.simulator.dive import Dive
 from edge.simulator.seabed import Target
+from tests.edge.outputs.made_up import made_up
 from tests.helpers import in_process
 
 
@@ -45,3 +47,14 @@ def first_unplaced(process_tire, tmp_path_factory):
 def unplaced(first_unplaced, tmp_path):
     """The results of a pass by a tire, with no navigation. The sonar looks to port, from 2 m ahead."""
     return shutil.copytree(first_unplaced, tmp_path / "unplaced")
+
+
+@pytest.fixture
+def survey_of(past_a_tire, tmp_path):
+    """Makes up a survey of some strips, and its files."""
+
+    def make(*strips, name="site", **details):
+        write_results(folder := made_up(tmp_path / name, past_a_tire[0].frame, strips, **details))
+        return folder
+
+    return make

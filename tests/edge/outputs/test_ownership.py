@@ -3,13 +3,14 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from unittest.mock import ANY
 
 import pytest
 
 from edge.client import EditContact
 from edge.mapping.survey_file import NAME
 from edge.outputs.results import write_results
-from tests.helpers import contact_rows, edit, in_process, released_results
+from tests.helpers import as_written_now, contact_rows, edit, in_process, released_results
 
 USERS = (
     *("mosaic_2.png", "mosaic_2.tif", "trajectory_2.tum", "mosaic_20270104.tif", "contacts/20270104.png"),
@@ -97,6 +98,9 @@ def test_a_folder_of_the_last_release_opens_whole(tmp_path):
     before = contents(out, names)
     assert "17 of 17 frames in 2 segments" in write_results(out)["Registered"]
     unknown = dict.fromkeys(["conflict", "latitude", "longitude", "uncertainty", "depth"], "")
-    assert contact_rows(out) == [row | unknown | {"dive": "1"} for row in rows]
+    unknown |= dict.fromkeys(["length", "width", "height"], "")
+    for old, new in zip(as_written_now(rows), contact_rows(out), strict=True):
+        times = dict.fromkeys(("first_utc", "last_utc"), ANY if old["first_time"] else "")
+        assert new == old | unknown | {"dive": "1"} | times
     assert contents(out, names[2:]) == {name: before[name] for name in names[2:]}
     assert [row["label"] for row in rows] == ["tyre", "", "buoy"]
