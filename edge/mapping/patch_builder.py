@@ -8,16 +8,14 @@ from edge.core.frame import Frame
 from edge.core.ground import Ground
 from edge.core.pose import Pose
 from edge.core.raster import Grid, Raster
-from edge.kernels.looks import count_looks
 from edge.kernels.paint import develop, paint
 from edge.mapping.lighting import SEABED_LEVEL, Lighting
+from edge.mapping.look_counter import LookCounter
 from edge.mapping.patch import Patch, PatchImage
-from edge.mapping.visibility import seen_cells
 from edge.stages.fan import detailed_shape, seabed_table, thinned
 
 _MARGIN = 0.3  # how far the view may move within a patch, as a share of the far range
 _MOST_ZOOM = 1.25
-_CELL = 4  # pixels a side, of the cells in which looks are counted
 
 
 class PatchBuilder:
@@ -31,7 +29,7 @@ class PatchBuilder:
         shape = np.ceil((np.ptp(outline, axis=0) + 2 * margin) / scale).astype(int)
         self._grid = Grid(top, left, scale)
         self._canvas = np.zeros((2, *shape), np.float32)
-        self._looks = np.zeros(-(-shape // _CELL), np.uint8)
+        self._look_counter = LookCounter(self._grid, shape)
         dive, surface, scaled = first.aiding.dive, first.aiding.surface, Ground.under(first).altitude > 0
         self.patch = Patch(
             number, segment, pose, far, self._grid, 0, 0, dive, surface, scaled, textured=False
@@ -50,17 +48,15 @@ class PatchBuilder:
         low, high = self._bounds(frame, pose)
         bounds = np.concatenate([low.clip(0), np.minimum(high, self._canvas.shape[1:])])
         frame = thinned(frame, detailed_shape(frame.geometry)[0])
-        from_patch = pose.inverse().matrix() / frame.geometry.range_step
+        to_sonar = pose.inverse().matrix() @ self._grid.matrix / frame.geometry.range_step
         polar = seabed_table(frame).polar
-        paint(
-            self._canvas, from_patch @ self._grid.matrix, polar, *lighting(frame, travel), (*bounds.tolist(),)
-        )
-        looks = self._looks_within(bounds[:2], bounds[2:])
-        count_looks(looks.image, from_patch @ looks.matrix, polar, seen_cells(frame))
+        paint(self._canvas, to_sonar, polar, *lighting(frame, travel), (*bounds.tolist(),))
+        self._look_counter.add(frame, to_sonar, polar, bounds)
         self._low = np.minimum(self._low, bounds[:2])
         self._high = np.maximum(self._high, bounds[2:])
         self._crop()
-        vars(self).pop("image", None)
+        for made in ("image", "looks"):
+            vars(self).pop(made, None)
 
     @cached_property
     def image(self) -> PatchImage:
@@ -69,16 +65,9 @@ class PatchBuilder:
         develop(self._canvas, top, left, SEABED_LEVEL, *image)
         return image
 
-    @property
+    @cached_property
     def looks(self) -> Raster:
-        """How often each cell has been seen, with a coverage tile's values."""
-        return self._looks_within(self._low, self._high)
-
-    def _looks_within(self, low: np.ndarray, high: np.ndarray) -> Raster:
-        """A view of the cells about that box of the canvas."""
-        first, end = (low // _CELL).tolist(), (-(-high // _CELL)).tolist()
-        corner = self._grid.corner(first[0] * _CELL, first[1] * _CELL)
-        return Raster(*corner, self._grid.metres_per_px * _CELL, self._looks[(*map(slice, first, end),)])
+        return self._look_counter.within(np.concatenate([self._low, self._high]))
 
     def _crop(self) -> None:
         self.patch.grid = Grid(*self._grid.corner(*self._low.tolist()), self._grid.metres_per_px)
