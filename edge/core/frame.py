@@ -51,6 +51,23 @@ class Geometry(msgspec.Struct, frozen=True):
         return self.sample_count, len(self.bearings)
 
 
+class Window(NamedTuple):
+    """The ranges and bearings that a frame covers."""
+
+    near: float
+    far: float
+    starboard: float
+    port: float
+
+    @classmethod
+    def of(cls, geometry: Geometry) -> "Window":
+        return cls(geometry.range_start, geometry.range_end, geometry.bearings[0], geometry.bearings[-1])
+
+    def rounded(self) -> "Window":
+        """So that the least change in the speed of sound makes no new one."""
+        return Window(round(self.near, 2), round(self.far, 2), round(self.starboard, 3), round(self.port, 3))
+
+
 class FramePlace(NamedTuple):
     """Where a frame is kept, so that its source can give it again."""
 

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,13 +17,14 @@ from edge.sources.folders import IMAGE_SUFFIXES, images_in, recordings_in
 from edge.sources.polar import PolarReaders
 from edge.sources.source import Source
 from edge.sources.unwrap import Unwrappers
+from edge.sources.video_seeker import VideoSeeker
 from edge.util.errors import UserError
 from edge.util.terminal import printable
 
 _log = logging.getLogger(__name__)
-VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".mpg", ".mpeg", ".webm", ".wmv")
+_STREAM_SUFFIXES = (".mpg", ".mpeg")  # in which not every frame has a timestamp
+VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", *_STREAM_SUFFIXES, ".webm", ".wmv")
 _FRAMES_TO_FIND_FAN = 30
-_SEEK_BEYOND = 30  # frames ahead. Up to there, decoding on is as quick.
 
 
 class Pictures(Source):
@@ -94,23 +96,21 @@ class Video(Pictures):
         if not first:
             raise UserError(f"{path} is not a video that OpenCV can decode")
         self._read = picture_readers(settings).for_picture(np.mean(first, axis=0).astype(np.uint8), str(path))
-        self._capture, self._next = capture, len(first)  # for `frame_at`, with the frame that it is at
 
     def frame_at(self, place: FramePlace) -> Frame | None:
-        if not 0 <= place.frame - self._next <= _SEEK_BEYOND:
-            self._capture.set(cv2.CAP_PROP_POS_FRAMES, place.frame)
-            self._next = place.frame
-        for _ in range(place.frame - self._next):
-            self._capture.grab()
-        picture, self._next = next(_pictures(self._capture), None), place.frame + 1
-        return None if picture is None else self._frame(picture, place.frame)
+        picture = self._seeker.picture(place.frame)
+        return None if picture is None else self._frame(_grey(picture), place.frame)
+
+    @cached_property
+    def _seeker(self) -> VideoSeeker:
+        return VideoSeeker(self._open, is_stamped=self.path.suffix.lower() not in _STREAM_SUFFIXES)
 
     def _frame(self, picture: np.ndarray, index: int) -> Frame:
         return replace(self._read(picture, index, index * self._period, None), place=self._place(index))
 
-    def _open(self) -> cv2.VideoCapture:
+    def _open(self, *parameters: int) -> cv2.VideoCapture:
         # An absolute path cannot be mistaken for a URL or a protocol.
-        return cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+        return cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG, parameters)
 
     def _frames(self) -> Iterator[Frame]:
         count = 0

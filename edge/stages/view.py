@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edge.core.frame import Frame
+from edge.core.frame import Frame, Window
 from edge.core.ground import Ground
 from edge.messages.messages import FieldOfView
 from edge.stages.fan import Fan, detailed_shape, fan_image
@@ -17,10 +17,9 @@ def detailed_fan(frame: Frame) -> Fan:
 
 
 def field_of_view(frame: Frame) -> FieldOfView:
-    geometry = frame.geometry
-    near, far, (starboard, *_, port) = geometry.range_start, geometry.range_end, geometry.bearings
+    near, far, starboard, port = window = Window.of(frame.geometry)
     chords, ground = max(round((port - starboard) / _NEAR_CHORD), 1), Ground.under(frame)
     far_arc = ground.places(far, np.linspace(starboard, port, 2 * chords + 1))
     near_arc = ground.places(near, np.linspace(port, starboard, chords + 1))
     rim = np.vstack([near_arc[-1], far_arc, near_arc[:-1]]).round(2).tolist()
-    return FieldOfView(round(near, 2), round(far, 2), round(starboard, 3), round(port, 3), rim)
+    return FieldOfView(*window.rounded(), rim)

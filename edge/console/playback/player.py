@@ -10,8 +10,9 @@ import numpy as np
 from edge.console.playback.answers import DiveFrames, FanPicture, Pass, PlayedFrame, Timeline
 from edge.console.playback.frame_lines import FrameLines
 from edge.console.playback.originals import MissingFrame, Originals
-from edge.console.playback.sight import Sight, Window
+from edge.console.playback.sight import Sight
 from edge.console.playback.track import PlayedTrack
+from edge.core.frame import Window
 from edge.core.ground import Ground
 from edge.util.errors import UserError
 
@@ -47,7 +48,7 @@ class Playback:
         try:
             view = field_of_view(originals.frame(number))
         except MissingFrame as error:
-            missing = str(error)
+            missing = error
         return PlayedFrame(
             number=number,
             time=float(track.times[number]),
@@ -56,8 +57,8 @@ class Playback:
             pose=track.pose(number),
             proposals=result.proposals if result else [],
             view=view,
-            missing=missing,
-            can_locate=bool(missing),
+            missing=str(missing) if missing else None,
+            can_locate=bool(missing and missing.can_locate),
         )
 
     def picture(self, number: int, view: Literal["raw", "preview"]) -> FanPicture:
@@ -86,9 +87,7 @@ class Playback:
             frame = self._recordings()[1].frame(number)
         except MissingFrame:
             return sight.spot(number, _place(x, y))
-        geometry = frame.geometry
-        window = Window(geometry.range_start, geometry.range_end, geometry.bearings[0], geometry.bearings[-1])
-        return sight.spot(number, _place(x, y), Ground.under(frame), window)
+        return sight.spot(number, _place(x, y), Ground.under(frame), Window.of(frame.geometry))
 
     def locate(self, path: str) -> None:
         """Take the recordings from a file or a folder that the user has typed, now and next time."""

@@ -46,7 +46,7 @@ def inputs_under(top: Path, most_folders: int = MOST_FOLDERS) -> Iterator[Path]:
         if not folders:
             return
         folder = folders.popleft()
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             entries = [each for each in os.scandir(folder) if each.name[0] != "."]
             entries.sort(key=lambda each: each.name)
             folders += (Path(each) for each in entries if each.is_dir())

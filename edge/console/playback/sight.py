@@ -1,29 +1,20 @@
 """Which frames had a place in view, from the survey alone."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from edge.console.playback.answers import Pass
 from edge.console.playback.mosaic_check import pixels_of
 from edge.console.playback.track import PlayedTrack
-from edge.core.frame import MAX_BEARING
+from edge.core.frame import MAX_BEARING, Window
 from edge.core.ground import Ground
 
 _REACH = 2.0  # in a patch's far ranges. The window can grow within a patch, but by less.
 _STEPS = 321  # in range and in bearing, at which a patch is asked whether it was painted
 _FRAMES_ASKED = 5
-_USUAL_BEARING = math.radians(14)  # of an ARIS's outer beams
-
-
-class Window(NamedTuple):
-    """The ranges and bearings that a frame covers."""
-
-    near: float
-    far: float
-    starboard: float
-    port: float
+_SAME_SCALE = 1.05
+_USUAL_WINDOW = Window(0.0, 0.0, -math.radians(14), math.radians(14))  # an ARIS's, for a blank patch
 
 
 class Sight:
@@ -31,7 +22,7 @@ class Sight:
 
     def __init__(self, track: PlayedTrack) -> None:
         self._track = track
-        self._estimates: dict[tuple[int, float], Window] = {}
+        self._estimates: dict[tuple[int, float, int], Window] = {}
 
     def passes(self, segment: int, place: np.ndarray) -> list[Pass]:
         track = self._track
@@ -61,18 +52,22 @@ class Sight:
         return round(float(slant * np.cos(bearing)), 4), round(float(slant * np.sin(bearing)), 4)
 
     def _windows(self, numbers: np.ndarray) -> np.ndarray:
-        """A row for each frame."""
-        _, firsts, owners = np.unique(self._track.rows["patch"][numbers], True, True)
-        return np.reshape([self._estimate(number) for number in numbers[firsts]], (-1, 4))[owners]
+        """A row for each frame: as the survey kept it, or else as its patch suggests."""
+        windows = self._track.windows(numbers)
+        unknown = numbers[is_unknown := np.isnan(windows[:, 0])]
+        _, firsts, owners = np.unique(self._track.rows["patch"][unknown], True, True)
+        windows[is_unknown] = np.reshape([self._estimate(each) for each in unknown[firsts]], (-1, 4))[owners]
+        return windows
 
     def _estimate(self, number: int) -> Window:
-        """Patches of one dive and far range are taken to share a window."""
+        """Patches of one dive, far range and scale are taken to share a window."""
         patch = self._track.patch(number)
-        if (key := (patch.dive, round(patch.far, 1))) not in self._estimates:
-            self._estimates[key] = self._painted_window(number)
-        return self._estimates[key]._replace(far=patch.far)
+        key = patch.dive, round(patch.far, 1), round(math.log(patch.grid.metres_per_px, _SAME_SCALE))
+        if key not in self._estimates and patch.textured and (window := self._painted_window(number)):
+            self._estimates[key] = window
+        return self._estimates.get(key, _USUAL_WINDOW)._replace(far=patch.far)
 
-    def _painted_window(self, number: int) -> Window:
+    def _painted_window(self, number: int) -> Window | None:
         """The largest that lies on what was painted of a frame's patch, from wherever the sonar was in it."""
         track, patch = self._track, self._track.patch(number)
         ranges, bearings = np.linspace(0, patch.far, _STEPS), np.linspace(-MAX_BEARING, MAX_BEARING, _STEPS)
@@ -88,7 +83,7 @@ class Sight:
             painted = np.all([pixels_of(image.log_weight, patch.grid, each) for each in places], axis=0)
         along, across = painted
         if not (along.any() and across.sum() > 1):
-            return Window(0.0, patch.far, -_USUAL_BEARING, _USUAL_BEARING)
+            return None
         half = float(np.ptp(bearings[across]) + bearings[1] - bearings[0]) / 2
         return Window(float(ranges[along][0]), patch.far, -half, half)
 

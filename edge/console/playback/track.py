@@ -25,9 +25,12 @@ class PlayedTrack:
         self.folder, self._state = folder, _state(folder)
         with self._file() as file:
             self.rows, self.recordings, self.info = file.pose_array(), file.recordings(), file.run_info
+            self.digests, windows = file.digests(), file.windows()
             self._read_layout(file)
         self.times = self.rows["time"]
         self.dives = np.array([each.dive for each in self._patches], int)[self.rows["patch"]]
+        self._window_starts = np.array([first for first, _ in windows], int)
+        self._windows = np.array([*(window for _, window in windows), [np.nan] * 4], float)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -66,6 +69,10 @@ class PlayedTrack:
         """The seabed that it was mapped on. Formats 1 and 2 did not keep it."""
         values = self.rows[list(Ground._fields)][number].item()
         return None if np.isnan(values[0]) else Ground(*values)
+
+    def windows(self, numbers: np.ndarray) -> np.ndarray:
+        """A row of a `Window`'s fields for each frame. It is NaN in formats 1 to 3."""
+        return self._windows[np.searchsorted(self._window_starts, numbers, "right") - 1]
 
     def interval(self, number: int) -> float:
         """Where the next frame comes after a pause or never, it is that of the frame before."""

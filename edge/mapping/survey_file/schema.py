@@ -53,6 +53,8 @@ CREATE TABLE earth(segment INTEGER PRIMARY KEY, fit);
 INSERT INTO notes SELECT 'awaits_placing', x'c3' FROM poses LIMIT 1;""",
     4: f"""
 CREATE TABLE removed(id INTEGER PRIMARY KEY, merged_into);
+CREATE TABLE windows(pose INTEGER PRIMARY KEY, near, far, starboard, port);
+CREATE TABLE digests(recording INTEGER PRIMARY KEY, size, sha256);
 CREATE TABLE looks(patch INTEGER PRIMARY KEY, top, "left", metres_per_px, png);
 CREATE TABLE coverage(
     {_REVISION}, segment, row, "column", blank, metres_per_px, png, UNIQUE(segment, row, "column"));""",
@@ -60,6 +62,8 @@ CREATE TABLE coverage(
 # By earlier format: what makes it look like the latest to a reader. None of this reaches the file.
 _VIEWS_OF_3 = """
 CREATE TEMP TABLE removed(id, merged_into);
+CREATE TEMP TABLE windows(pose, near, far, starboard, port);
+CREATE TEMP TABLE digests(recording, size, sha256);
 CREATE TEMP TABLE looks(patch, top, "left", metres_per_px, png);
 CREATE TEMP TABLE coverage(revision, segment, row, "column", blank, metres_per_px, png);"""
 _VIEWS_OF_2 = f"""{_VIEWS_OF_3}

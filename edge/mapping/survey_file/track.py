@@ -4,18 +4,20 @@ import math
 import sqlite3
 from collections.abc import Callable
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec import msgpack
 
-from edge.core.frame import Basis, Frame, FramePlace
+from edge.core.frame import Basis, Frame, FramePlace, Window
 from edge.core.ground import Ground
 from edge.core.navigation import Navigation
 from edge.core.pose import Pose
 from edge.core.results import TrackedPose
 from edge.mapping.patch import Patch
 from edge.mapping.survey_file.database import Database, pose_in
+from edge.sources.digest import InputDigest
 
 _FRAMES_NAVIGATION = Navigation._fields[:4]  # that `poses` keeps
 _COUNTS = "patch", "recording", "frame", "reckoned"
@@ -54,6 +56,8 @@ class GroundUse(NamedTuple):
 class TrackTables(Database):
     """Reads and writes the poses."""
 
+    _window: Window | None = None  # of the latest pose that was put
+
     def put_pose(self, patch: Patch, pose: Pose, tracked: TrackedPose, frame: Frame) -> None:
         """The pose is in the patch's frame."""
         values = {
@@ -61,11 +65,11 @@ class TrackTables(Database):
         } | pose._asdict()
         values |= _ground(frame) | {"depth": frame.aiding.depth, "reckoned": tracked.reckoned}
         if frame.place:
-            path, index = frame.place
-            self._run("INSERT OR IGNORE INTO recordings(path) VALUES (?)", path)
-            values.update(recording=self._one("SELECT id FROM recordings WHERE path = ?", path), frame=index)
+            values.update(recording=self._recording(frame.place.recording), frame=frame.place.frame)
         self._put("poses", patch=patch.number, time=frame.time, confidence=tracked.confidence, **values)
-        self.poses += 1
+        if (window := Window.of(frame.geometry).rounded()) != self._window:
+            self._put("windows", pose=self.poses, **window._asdict())
+        self.poses, self._window = self.poses + 1, window
         if frame.assumed_metres_per_px:
             self.put_note("assumed_metres_per_px", frame.assumed_metres_per_px)
 
@@ -83,6 +87,14 @@ class TrackTables(Database):
     def recordings(self) -> dict[int, str]:
         """Each one's path at the time, by its number, which counts from 1."""
         return {row["id"]: str(row["path"]) for row in self._run("SELECT id, path FROM recordings")}
+
+    def digests(self) -> dict[int, InputDigest]:
+        """By the recording's number, where it could be read as it was mapped. Formats 1 to 3 have none."""
+        return {number: InputDigest(*rest) for number, *rest in self._run("SELECT * FROM digests")}
+
+    def windows(self) -> list[tuple[int, Window]]:
+        """Each that the sonar had, with the first frame that had it. Formats 1 to 3 did not keep them."""
+        return [(first, Window(*rest)) for first, *rest in self._run("SELECT * FROM windows ORDER BY pose")]
 
     def grounded_poses(self, patch: int) -> list[tuple[float, Pose, Ground]]:
         """Each frame's time, its pose in the patch, and the seabed that it was mapped on."""
@@ -139,6 +151,15 @@ class TrackTables(Database):
             FROM poses JOIN patches ON patch = patches.number JOIN mosaics USING(segment)
             GROUP BY segment ORDER BY frames DESC, segment"""
         return [Segment(**row) for row in self._run(query)]
+
+    def _recording(self, path: str) -> int:
+        """Its number. A new one is given the next."""
+        if not (number := self._one("SELECT id FROM recordings WHERE path = ?", path)):
+            self._put("recordings", path=path)
+            number = self._one("SELECT max(id) FROM recordings")
+            if digest := InputDigest.of(Path(path)):
+                self._put("digests", recording=number, **digest._asdict())
+        return number
 
 
 def _ground(frame: Frame) -> dict[str, Any]:
