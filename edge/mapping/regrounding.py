@@ -14,7 +14,6 @@ from edge.mapping.reprojection import (
     reprojected_looks,
     reprojected_motion,
     reprojected_patch,
-    reprojected_places,
 )
 from edge.mapping.survey_file import SurveyFile
 
@@ -32,7 +31,7 @@ class PatchCorrection:
     def rewrite(self) -> None:
         """The patch's image and looks, and the poses in it."""
         patch, file, middle = self.patch, self._file, len(self._times) // 2
-        old, new = self._grounds_at(self._times[middle])
+        old, new = self.grounds_at(self._times[middle])
         change = self._poses[middle], old, new, self._first.geometry
         patch.grid, image = reprojected_patch(patch, file.image(patch.number), *change)
         (patch.rows, patch.columns), patch.scaled = image.levels.shape, bool(new.altitude)
@@ -40,10 +39,6 @@ class PatchCorrection:
         if looks := file.looks(patch.number):
             file.put_looks(patch.number, reprojected_looks(patch, looks, *change))
         file.reground_patch(patch.number, self._pose, self._frame_at)
-
-    def place(self, time: float, place: np.ndarray) -> np.ndarray:
-        """A place in the frame of the sonar at that time."""
-        return reprojected_places(place, *self._grounds_at(time))
 
     def constraint(self, constraint: Constraint) -> Constraint:
         """One that starts from this patch. Only the sonar's own depend on the seabed."""
@@ -57,14 +52,14 @@ class PatchCorrection:
         if not self.patch.textured:
             return pose
         rough = Pose(round(pose.x, 2), round(pose.y, 2), round(pose.yaw, 3))
-        later = tuple(Ground(*np.round(ground, 3).tolist()) for ground in self._grounds_at(time))
+        later = tuple(Ground(*np.round(ground, 3).tolist()) for ground in self.grounds_at(time))
         return self._change(rough, later) @ pose
 
     def _exact_change(self, pose: Pose, later: tuple[Ground, Ground]) -> Pose:
-        old, new = self._grounds_at(self._times[0])
+        old, new = self.grounds_at(self._times[0])
         return reprojected_motion(pose, old, new, self._first.geometry, later) @ pose.inverse()
 
-    def _grounds_at(self, time: float) -> tuple[Ground, Ground]:
+    def grounds_at(self, time: float) -> tuple[Ground, Ground]:
         """The old, and the new."""
         at = min(int(np.searchsorted(self._times, time)), len(self._times) - 1)
         return self._grounds[at], Ground.under(self._frame_at(time))

@@ -10,7 +10,7 @@ import numpy as np
 from edge.aris.warmup import warmup_frames
 from edge.core.config import GeoreferenceSettings
 from edge.core.frame import Frame
-from edge.core.ground import GroundHistory
+from edge.core.ground import Ground, GroundHistory
 from edge.core.navigation import Fix
 from edge.core.pose import Pose
 from edge.core.raster import Raster
@@ -219,11 +219,11 @@ class Survey:
         self._load_track(first)
         self._origin, self._odometry = last_pose @ self._latest.inverse(), None
 
-        def corrected(moment: Moment, place: np.ndarray) -> np.ndarray:
+        def grounds(moment: Moment) -> tuple[Ground, Ground] | None:
             correction = corrections.get(self._trajectory.patch_at(moment.step))
-            return correction.place(moment.time, place) if correction else place
+            return correction.grounds_at(moment.time) if correction else None
 
-        self.associator.reground(self._trajectory.first_steps[first], corrected)
+        self.associator.reground(self._trajectory.first_steps[first], grounds)
         self.loop_closer.forget_textures()
         self.painter.forget_images()
         self.layout.reload(moved=range(first, len(self._patches)))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from bench.contacts import tally
+from bench.contacts import errors, tally
 from bench.scoring.recall import Matching, corners
 from edge.simulator.files import write_dive
 from edge.simulator.survey import survey_dive
@@ -94,6 +94,11 @@ def test_a_simulated_survey_gives_one_contact_for_each_object(tmp_path):
     write_dive(survey_dive(8, seed=21), tmp_path / "survey.aris")
     in_process("process", tmp_path / "survey.aris", "--out", tmp_path)
     assert tally(tmp_path / "survey.aris", tmp_path) == (8, 0, 0, 0)
+    _, shares, positions = errors(tmp_path / "survey.aris", tmp_path)
+    for name, least, most_error in ("length", 8, 0.1), ("width", 7, 0.15), ("height", 5, 0.25):
+        assert len(shares[name]) >= least
+        assert np.median(abs(shares[name])) < most_error
+    assert np.median(positions) < 0.05
     assert (tmp_path / "report.html").read_text().count("sightings, ") == 8
 
 

@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from itertools import chain, product
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from edge.core.frame import Frame
 from edge.core.pose import Pose
 from edge.core.results import Contact, ContactInView, Proposal, TrackedPose, contact_uncertainty
+from edge.core.tiles import png
 from edge.mapping.contacts.evidence import WATCH, RecentViews
+from edge.mapping.contacts.measures import combined
 from edge.mapping.contacts.sightings import PART_SIZE, Sighting, sightings_in
-from edge.mapping.contacts.visit import Corrected, Moment, TrailPoint, Visit, in_map
+from edge.mapping.contacts.visit import Corrected, Moment, Regrounded, TrailPoint, Visit, in_map
 from edge.mapping.patch import VIEW_MIDDLE
 
 MIN_SIGHTINGS = 5  # speckle and glints come and go, and objects stay
@@ -81,7 +82,7 @@ class ContactAssociator:
                 unseen.remove(visit)
             else:
                 self._open.append(visit := Visit(now, sighting.place))
-            visit.add(frame, now, sighting, with_chip=visit.sightings >= _SPARSE_SIGHTINGS - 1)
+            visit.add(frame, now, sighting)
             if visit in self._entry_of:
                 self._associate(visit)
             else:
@@ -116,10 +117,10 @@ class ContactAssociator:
         for visit in associated:
             self._associate(visit)
 
-    def reground(self, first_step: int, change: Callable[[Moment, np.ndarray], np.ndarray]) -> None:
+    def reground(self, first_step: int, regrounded: Regrounded) -> None:
         """Change where the frames from that step on saw things. `move` must follow."""
         for visit in self._since(first_step):
-            visit.reground(change)
+            visit.reground(regrounded)
 
     def in_view(self, tracked: TrackedPose, far: float) -> tuple[ContactInView, ...]:
         """The contacts that a sonar there may see, where it last saw each."""
@@ -317,20 +318,28 @@ def _summed(entry: _Entry) -> Contact:
     labels: Counter[str] = Counter()
     for visit in visits:
         labels.update(visit.labels)
+    largest = max(visit.size for visit in visits)
+    wholes = [visit for visit in visits if visit.size >= PART_SIZE * largest]
+    centre, length, width, height = combined([each for visit in wholes for each in visit.measures])
+    chip = max((visit.chip for visit in wholes), key=lambda chip: chip.merit(size))
     return Contact(
         id=entry.number,
         segment=visits[0].segment,
-        x=x,
-        y=y,
+        x=x if centre is None else round(centre.real, 3),
+        y=y if centre is None else round(centre.imag, 3),
         size=size,
         confidence=round(sum(visit.scores for visit in visits) / sightings, 3),
         sightings=sightings,
         first_time=min(visits, key=lambda visit: visit.first.number).first.time,
         last_time=max(visits, key=lambda visit: visit.last.number).last.time,
         label=labels.most_common(1)[0][0] if labels else None,
-        chip=cv2.imencode(".png", max(visits, key=lambda visit: visit.chip_weight).chip)[1].tobytes(),
+        chip=png(chip.image),
         absorbed=tuple(entry.absorbed),
         uncertainty=contact_uncertainty(uncertainty or None, size),
         depth=round(depths / weight, 2) if weight else None,
         dive=min(visit.first.dive for visit in visits),
+        length=length,
+        width=width,
+        height=height,
+        chip_span=chip.span,
     )

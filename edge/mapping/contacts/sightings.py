@@ -1,18 +1,13 @@
-"""What one frame's proposals say of objects on the seabed, and the picture of each."""
+"""What one frame's proposals say of objects on the seabed."""
 
 import math
 from typing import NamedTuple
 
-import cv2
-import numpy as np
-
 from edge.core.frame import Frame
 from edge.core.ground import Ground
 from edge.core.pose import Pose
-from edge.core.results import CHIP_PX, Proposal
-from edge.stages.fan import thinned
+from edge.core.results import Proposal
 
-_CHIP_SPAN = 1.8  # times the box's longer side, which leaves room for the shadow
 _SAME_OBJECT = 0.5  # the share of the smaller of two boxes that lies in the other
 PART_SIZE = 0.6  # of its whole's, at most
 _NEARLY_AS_GOOD = 0.9  # of a part's score. A box that scores less may be around several objects.
@@ -27,6 +22,7 @@ class Sighting(NamedTuple):
     size: float  # the box's longer side
     weight: float  # small where the fan's edge cuts the object, and so shifts and shrinks its box
     depth: float | None  # of the seabed there
+    is_whole: bool  # whether its box is clear of the fan's edge
 
 
 def sightings_in(frame: Frame, proposals: list[Proposal]) -> list[Sighting]:
@@ -48,20 +44,8 @@ def sightings_in(frame: Frame, proposals: list[Proposal]) -> list[Sighting]:
         whole = along > 0.55 * deep and across * proposal.range > 0.55 * wide
         weight = max(proposal.score, 0.01) ** 2 * (1 if whole else _CUT_WEIGHT)
         depth = below and below - place.x * math.tan(frame.slope)
-        found.append(Sighting(proposal, place, max(length, width), weight, depth))
+        found.append(Sighting(proposal, place, max(length, width), weight, depth, whole))
     return found
-
-
-def chip(frame: Frame, sighting: Sighting) -> np.ndarray:
-    """A square around the object, laid out like the fan image."""
-    span, proposal = _CHIP_SPAN * sighting.size, sighting.proposal
-    frame = thinned(frame, round(frame.geometry.sample_count * frame.geometry.range_step * CHIP_PX / span))
-    geometry, ticks = frame.geometry, np.linspace(span / 2, -span / 2, CHIP_PX)
-    x = (proposal.range * math.cos(proposal.bearing) + ticks)[:, None]
-    y = proposal.range * math.sin(proposal.bearing) + ticks
-    rows = (np.hypot(x, y) - geometry.range_start) / geometry.range_step
-    beams = np.interp(np.arctan2(y, x), geometry.bearings, np.arange(len(geometry.bearings)), -9, -9)
-    return cv2.remap(frame.samples, beams.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
 
 
 def _sides(proposal: Proposal) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from edge.core.results import TrackedPose
 from edge.mapping.contacts.association import ContactAssociator
 from edge.outputs.contacts_file import write_contacts
 from edge.simulator.dive import WIDE_SONAR, Dive
+from edge.stages.fan import thinned
 from edge.stages.propose import proposal
 
 # Out along y = 0, and back along y = 1, with objects between the lines in view from both.
@@ -26,7 +27,9 @@ BACK = [Pose(x, 1, math.pi) for x in np.arange(12, -4, -0.1)]
 
 @pytest.fixture(scope="module")
 def frame(pings):
-    return pings[0].frame
+    """It shows nothing, so that contacts lie where their boxes do. Few samples keep it quick."""
+    frame = thinned(pings[0].frame, 100)
+    return replace(frame, samples=np.full_like(frame.samples, 100))
 
 
 def seen(frame, pose, place, score=0.9, size=0.4, label=None):
