@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from edge.core.config import Settings
 from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.contacts_file import CHIPS
 from edge.outputs.ownership import UNNUMBERED, made_files
@@ -28,6 +29,7 @@ class _Run(msgspec.Struct):
     aris_edge: str
     extras: list[str] = msgspec.field(default_factory=lambda: [DENOISED, HEAT])
     review: str = ""
+    settings: dict = {}
 
 
 class Earlier(NamedTuple):
@@ -79,6 +81,14 @@ def discard(aside: Path) -> None:
     _delete(earlier_results(aside, overwrite=True).files, aside)
     with suppress(OSError):  # the user has put something there
         aside.rmdir()
+
+
+def settings_as_run(folder: Path) -> Settings:
+    """Those that `run.json` gives, which later ones never change."""
+    try:
+        return msgspec.convert(run.settings if (run := _run_in(folder)) else {}, Settings)
+    except msgspec.ValidationError:
+        return Settings()
 
 
 def _run_in(folder: Path) -> _Run | None:

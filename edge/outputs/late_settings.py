@@ -1,5 +1,7 @@
 """Settings that can be given to a survey after it has been processed."""
 
+from contextlib import suppress
+
 from msgspec.structs import asdict, replace
 
 from edge.core.config import GeoreferenceSettings, Settings
@@ -8,6 +10,9 @@ from edge.mapping.late_position import give_position
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.earth import Projection, named_system
 from edge.outputs.site_mosaic import placed_sites
+from edge.util.errors import UserError
+
+LATE_SECTIONS = "georeference", "report"
 
 
 def apply_settings(file: SurveyFile, settings: Settings, segment: int | None = None) -> None:
@@ -30,8 +35,19 @@ def apply_settings(file: SurveyFile, settings: Settings, segment: int | None = N
 
 def has_late_settings(settings: Settings) -> bool:
     """Whether they give anything that `apply_settings` takes."""
-    unset = Settings()
-    return (settings.georeference, settings.report) != (unset.georeference, unset.report)
+    return any(getattr(settings, name) != getattr(Settings(), name) for name in LATE_SECTIONS)
+
+
+def carry_late_settings(earlier: Settings, as_run: Settings, file: SurveyFile) -> None:
+    """Give a survey that was processed again what its predecessor was given after its own run.
+
+    A section that the new run has of its own stays, and so does a place that fixes have now given it.
+    """
+    for name in LATE_SECTIONS:
+        was_late = getattr(earlier, name) != getattr(as_run, name)
+        if was_late and getattr(file.run_info.settings, name) == getattr(Settings(), name):
+            with suppress(UserError):
+                apply_settings(file, Settings(**{name: getattr(earlier, name)}))
 
 
 def _check_system(file: SurveyFile, crs: str, start: GeoreferenceSettings) -> None:

@@ -12,8 +12,9 @@ from edge.core.mounting import mounted
 from edge.core.results import RunInfo
 from edge.mapping.carry_over import Carried, carry_over
 from edge.mapping.survey_file import NAME, SurveyFile
-from edge.outputs.earlier import discard
+from edge.outputs.earlier import discard, settings_as_run
 from edge.outputs.folder import OutputFolder
+from edge.outputs.late_settings import carry_late_settings
 from edge.sources.inputs import Inputs
 from edge.util.errors import UserError
 from edge.util.stopping import Stop
@@ -48,7 +49,10 @@ def _carried(aside: Path, folder: OutputFolder, inputs: Inputs, settings: Settin
     ):
         info = earlier.run_info
         mirrored = info.settings.mounting.upside_down != settings.mounting.upside_down
-        return carry_over(earlier, new, _frame_pairs(inputs, info, settings, stop), mirrored)
+        outcome = carry_over(earlier, new, _frame_pairs(inputs, info, settings, stop), mirrored)
+        if outcome.carried:
+            carry_late_settings(info.settings, settings_as_run(aside), new)
+        return outcome
 
 
 def _frame_pairs(

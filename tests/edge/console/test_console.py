@@ -146,7 +146,7 @@ def test_a_finished_survey_is_measured_edited_and_reported_afresh(page, start, p
     exported = download.value.path().read_bytes()
 
     page.goto(f"{address}report.html")
-    expect(page.locator("figure.rejected")).to_contain_text("<img src=x")
+    expect(page.locator("#appendix .rejected")).to_contain_text("<img src=x")
     console.send_signal(signal.SIGINT)
     assert console.wait() == 0
     assert (out / "contacts.csv").read_bytes() == exported

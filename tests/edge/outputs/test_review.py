@@ -193,5 +193,5 @@ def test_a_fresh_report_has_the_edits_of_a_console_that_was_killed(start, out):
     console.kill()
     console.wait()
     with closing(FinishedSurvey(out)) as reopened:
-        assert b"late</b>" in reopened.report()
+        assert b">late<" in reopened.report()
         assert said(out, TIRES[2].pose) == [[("open", "late")]]

@@ -178,7 +178,8 @@ def test_controls_are_acknowledged_and_edits_reach_the_report(vehicle, pings, tm
     assert cv2.imread(str(tmp_path / "out" / rows["'=1+1"]["chip"]), 0)[48, 48] > 0
     page = (tmp_path / "out/report.html").read_text()
     assert all(
-        text in page for text in ("&lt;b&gt;=tyre</b> rejected", "added by the operator", "at most 25")
+        text in page
+        for text in ("rejected on review", "&lt;b&gt;=tyre", "added by the operator", "at most 25")
     )
     assert (tmp_path / "out/mosaic_0.tif").exists()
 
