@@ -61,6 +61,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--navigation", action="store_true", help="also write a log of the vehicle's navigation sensors"
     )
+    again = "which dive at the site: each is an hour later, and comes from another side"
+    add_option(parser, "--dive", again, default=1, type=positive(int, 1000))
     add_option(parser, "--seed", "of seabed, track and noise", default=1, type=positive(int))
     add_settings(parser, "stream")
 
@@ -70,6 +72,7 @@ def main(options: Namespace) -> None:
     from edge.simulator.dive import SONARS, Dive
     from edge.simulator.files import truth_paths, write_dive, write_log
     from edge.simulator.reef import on_reef
+    from edge.simulator.revisit import revisit
     from edge.simulator.sensors import Sensors, sensor_readings
     from edge.simulator.silt import with_silt
     from edge.simulator.site import DiveSite
@@ -93,6 +96,7 @@ def main(options: Namespace) -> None:
         dive = replace(dive, levels=Levels(stretch=(1, 99)))
     if options.silt:
         dive = with_silt(dive, options.silt)
+    dive = revisit(dive, options.dive)
     if options.out:
         if "stream.frames" in options:
             raise UserError("give --out or --publish, not both")
