@@ -27,7 +27,7 @@ def main(options: Namespace) -> None:
     from edge.console.sources import FinishedSurvey, LiveDive
     from edge.console.state import ConsoleState
 
-    stream = settings_from(options).stream
+    stream = (settings := settings_from(options)).stream
     name = options.source or stream.gateway
     if not 0 <= options.port < 65536:
         raise UserError(f"{options.port} is no port")
@@ -36,6 +36,8 @@ def main(options: Namespace) -> None:
         closing(LiveDive(name, stream.key) if "://" in name else FinishedSurvey(Path(name))) as source,
         serving(state := ConsoleState(source), options.port) as address,
     ):
+        if isinstance(source, FinishedSurvey):
+            source.apply(settings)
         print(f"The console is at {address}", flush=True)
         # Without a screen, a text browser would take over the terminal.
         has_screen = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")

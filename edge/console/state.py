@@ -1,7 +1,8 @@
 """The console's state, which is all that the page shows."""
 
 import time
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from itertools import takewhile
 from queue import Empty, SimpleQueue
@@ -10,13 +11,17 @@ from typing import Any
 from msgspec.structs import asdict
 
 from edge.console.sources import FinishedSurvey, LiveDive
-from edge.core.tiles import ZOOM_LEVELS, TileKey, decoded, png, zoomed_out
-from edge.messages.controls import Control, SetSonar
+from edge.console.zoom_levels import ZoomLevels, counts_zoomed_out
+from edge.core.results import Contact
+from edge.core.tiles import TileKey, decoded, square_at, zoomed_out
+from edge.mapping.edits import Edit, edited
+from edge.messages.controls import AddContact, Control, MoveContact, SetSonar
 from edge.messages.messages import (
     RESULT_TOPICS,
     Acknowledgement,
     ContactUpdate,
     FanJpeg,
+    MapSquare,
     Proposals,
     Result,
     SonarReport,
@@ -26,8 +31,11 @@ from edge.messages.messages import (
     Track,
 )
 from edge.outputs.contacts_file import contacts_csv
+from edge.util.utc import utc
 
 _POLL, _NEXT_CALL, _MOST_A_TURN = 0.01, 0.002, 0.05  # seconds
+_SILENT = 2.5  # seconds without a message, after which a control would only wait, and come as a surprise
+_NEAR_MOSAIC = 64  # the side of a square about a contact, in the mosaic's pixels, that must hold some of it
 
 
 class ConsoleState:
@@ -44,12 +52,13 @@ class ConsoleState:
         self._answers: dict[int, Future[str | None]] = {}
         self._revision, self._view = 0, "preview"
         self._sonar: SonarStatus | None = None  # from `run`, or from the gateway while that is not there
+        self._heard: float | None = None
         self._start(None)
 
-    def ask(self, call: Callable[[], Any]) -> Any:
+    def ask(self, call: Callable[[], Any], patience: float | None = None) -> Any:
         """From any other thread: have the owning thread run `call`, and return what it gives."""
         self._calls.put((call, outcome := Future[Any]()))
-        return outcome.result()
+        return outcome.result(patience)
 
     def turn(self) -> None:
         deadline = time.monotonic() + _MOST_A_TURN
@@ -79,9 +88,16 @@ class ConsoleState:
             return [key for (own, key), _ in changed if own == kind]
 
         contacts = {number: replica.contacts.get(number) for number in keys("contact")}
-        tiles = {key: replica.tiles.get(key) for key in keys("tile")}
+        layers = {
+            layer: [(*key, own[key].metres_per_px if key in own else None) for key in keys(layer)]
+            for layer, own in self._layers().items()
+        }
         return {
             "title": self.source.title,
+            "identity": self.source.identity,
+            "read_only": self.source.read_only,
+            "notices": self.source.notices,
+            "headings": {segment: each.heading for segment, each in self.source.placements.items()},
             "live": isinstance(self.source, LiveDive),
             "run": self._run or "",
             "revision": self._revision,
@@ -96,24 +112,21 @@ class ConsoleState:
                 for name, each in (("status", status), ("result", latest), ("picture", self.picture))
                 if each and isinstance(self.source, LiveDive)
             },
-            "contacts": [
-                (number, each and asdict(each) | {"chip": hash(each.chip) % 2**31})
-                for number, each in contacts.items()
-            ],
+            "contacts": [(number, each and _for_page(each)) for number, each in contacts.items()],
             "track": [replica.track[part] for part in keys("track") if part in replica.track],
-            "tiles": [(*key, tile.metres_per_px if tile else None) for key, tile in tiles.items()],
+            **layers,
         }
 
-    def tile(self, level: int, key: TileKey) -> bytes | None:
-        if level == 0:
-            return tile.png if (tile := self.source.map.tiles.get(key)) else None
-        if (level, key) in self._zoomed and self._zoomed[level, key] is None:
-            image = zoomed_out(key, lambda below: decoded(self.tile(level - 1, below)))
-            self._zoomed[level, key] = png(image)
-        return self._zoomed.get((level, key))
+    def tile(self, layer: str, level: int, key: TileKey) -> bytes | None:
+        return self._zoom_levels[layer].png(self._layers()[layer], level, key)
 
-    def contacts_csv(self) -> bytes:
-        return contacts_csv(contact for _, contact in sorted(self.source.map.contacts.items()))
+    def contacts_csv(self, on_their_way: dict[int, Edit]) -> bytes:
+        """With the operator's edits that the map does not show yet."""
+        contacts = sorted(self.source.map.contacts.items())
+        return contacts_csv(
+            edited(each, [on_their_way[number]]) if number in on_their_way else each
+            for number, each in contacts
+        )
 
     def show(self, view: str) -> None:
         if isinstance(self.source, LiveDive) and view != self._view:
@@ -123,11 +136,38 @@ class ConsoleState:
     def send(self, control: Control, run: str) -> Future[str | None]:
         """Send a control, whose refusal, if any, comes later. `run` is the one that the page was showing."""
         answer: Future[str | None] = Future()
-        if run != (self._run or "") and not isinstance(control, SetSonar):
-            answer.set_result("the vehicle has restarted since")
+        if refusal := self._obstacle(control, run):
+            answer.set_result(refusal)
         else:
             self._answers[self.source.send(control)] = answer
         return answer
+
+    def _obstacle(self, control: Control, run: str) -> str | None:
+        is_live = isinstance(self.source, LiveDive)
+        if is_live and self._heard is None:
+            return "nothing has come from the vehicle yet"
+        if is_live and self._heard and (silence := time.monotonic() - self._heard) > _SILENT:
+            return f"nothing has come from the vehicle for {silence:.0f} s"
+        if run != (self._run or "") and not isinstance(control, SetSonar):
+            return f"the {'vehicle' if is_live else 'console'} has restarted since"
+        if isinstance(control, AddContact):
+            return self._off_mosaic(control.segment, control.x, control.y)
+        if isinstance(control, MoveContact) and (contact := self.source.map.contacts.get(control.contact)):
+            return self._off_mosaic(contact.segment, control.x, control.y)
+        return None
+
+    def _off_mosaic(self, segment: int, x: float, y: float) -> str | None:
+        own = (tile for key, tile in self.source.map.tiles.items() if key.segment == segment)
+        if tile := next(own, None):
+            place = -x / tile.metres_per_px, -y / tile.metres_per_px
+            if square_at(
+                lambda key: decoded(self.tile("mosaic", 0, key)), segment, *place, _NEAR_MOSAIC
+            ).any():
+                return None
+        return "that place is off the mosaic"
+
+    def _layers(self) -> dict[str, Mapping[TileKey, MapSquare]]:
+        return {"mosaic": self.source.map.tiles, "coverage": self.source.map.coverage}
 
     def _start(self, run: str | None) -> None:
         self._run = run
@@ -135,9 +175,10 @@ class ConsoleState:
         self._latest: Proposals | None = None
         self.picture = None
         self._changed: dict[tuple[str, Any], int] = {}  # the revision at which each last changed, in order
-        self._zoomed: dict[tuple[int, TileKey], bytes | None] = {}  # None until it is next asked for
+        self._zoom_levels = {"mosaic": ZoomLevels(zoomed_out), "coverage": ZoomLevels(counts_zoomed_out)}
 
     def _note(self, message: Result) -> None:
+        self._heard = time.monotonic()
         if isinstance(message, Acknowledgement):
             if answer := self._answers.pop(message.number, None):
                 answer.set_result(message.refusal)
@@ -160,13 +201,18 @@ class ConsoleState:
         elif isinstance(message, ContactUpdate):
             for number in (message.contact.id, *message.contact.absorbed):
                 self._change("contact", number)
-        elif isinstance(message, Tile):
-            self._change("tile", key := TileKey(message.segment, message.row, message.column))
-            for level in range(1, ZOOM_LEVELS):
-                key = key.parent
-                self._zoomed[level, key] = None
+        elif isinstance(message, MapSquare):
+            layer = "mosaic" if isinstance(message, Tile) else "coverage"
+            self._change(layer, key := TileKey(message.segment, message.row, message.column))
+            self._zoom_levels[layer].note_change(key)
 
     def _change(self, kind: str, key: object) -> None:
         self._revision += 1
         self._changed.pop((kind, key), None)
         self._changed[kind, key] = self._revision
+
+
+def _for_page(contact: Contact) -> dict[str, Any]:
+    """Its chip is fetched apart, whenever that number changes."""
+    chip = zlib.crc32(contact.chip)
+    return asdict(contact) | {"chip": chip, "utc": utc(contact.first_time) if contact.sightings else None}

@@ -24,6 +24,12 @@ class TileKey(NamedTuple):
     def parent(self) -> "TileKey":
         return TileKey(self.segment, self.row // 2, self.column // 2)
 
+    @property
+    def children(self) -> list[list["TileKey"]]:
+        """The two rows of two that it covers, one level below."""
+        rows, columns = (range(2 * at, 2 * at + 2) for at in self[1:])
+        return [[TileKey(self.segment, row, column) for column in columns] for row in rows]
+
 
 def png(image: np.ndarray) -> bytes:
     return cv2.imencode(".png", image)[1].tobytes()
@@ -46,9 +52,7 @@ def decoded(stored: bytes | None) -> np.ndarray:
 
 def zoomed_out(key: TileKey, below: Callable[[TileKey], np.ndarray]) -> np.ndarray:
     """A tile from the four of the level below it."""
-    rows, columns = (range(2 * at, 2 * at + 2) for at in key[1:])
-    four = [[below(TileKey(key.segment, row, column)) for column in columns] for row in rows]
-    return shrunk(np.block(four), TILE)
+    return shrunk(np.block([list(map(below, row)) for row in key.children]), TILE)
 
 
 def shrunk(picture: np.ndarray, side: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 // What the fan and the map share in drawing.
 
-export const AMBER = "#e0a030", GREEN = "#5fbf77", BLUE = "#58a8d8", INK = "#c9c2b4";
+export const AMBER = "#e0a030", GREEN = "#5fbf77", BLUE = "#58a8d8", INK = "#c9c2b4", PINK = "#ff66d9";
 
 /** The cleared canvas's pen, in CSS pixels, and its size. */
 export function blank(canvas) {
@@ -29,6 +29,15 @@ export function line(pen, points, colour, closed = false) {
   if (closed) pen.closePath();
   pen.strokeStyle = colour;
   pen.stroke();
+}
+
+/** Edged in black, so that it shows on bright ground too. */
+export function ring(pen, centre, radius, colour, thickness) {
+  pen.save();
+  pen.beginPath();
+  pen.arc(...centre, radius, 0, 2 * Math.PI);
+  for ([pen.strokeStyle, pen.lineWidth] of [["#000", thickness + 2.5], [colour, thickness]]) pen.stroke();
+  pen.restore();
 }
 
 export function label(pen, text, u, v, colour) {

@@ -1,12 +1,13 @@
 // The vehicle's figures, and the alarm for whenever the page does not show what the vehicle sees now.
 
-const $ = (id) => document.getElementById(id);
+import { $, element, tell } from "./dom.js";
+import { position } from "./wording.js";
+
 const STALE_STATUS = 2.5, STALE_FRAME = 2;
 const times = (count) => (count === 1 ? "once" : `${count} times`);
 
 export function soundAlarm(text) {
-  $("alarm").hidden = !text;
-  if ($("alarm").textContent !== text) $("alarm").textContent = text;
+  tell($("alarm"), text);
   document.body.classList.toggle("stale", Boolean(text));
   document.title = `${text ? "STALE: " : ""}aris-edge console`;
 }
@@ -18,6 +19,7 @@ export function showHealth(state) {
   const health = status?.health, heats = Object.values(health?.celsius ?? {});
   const sensors = Object.entries(status?.navigation.sensors ?? {}), pose = result?.pose;
   const warnings = [
+    ...state.notices,
     status?.fault,
     ...(sonar?.notes ?? []),
     ...sensors.filter(([, own]) => own !== "in use").map(([name, own]) => `Navigation: ${name} ${own}`),
@@ -27,8 +29,7 @@ export function showHealth(state) {
     status?.map_restarts && `The map's process has failed ${times(status.map_restarts)}`,
     state.restarts && `The vehicle has restarted ${times(state.restarts)}`,
   ];
-  $("warning").textContent = warnings.filter(Boolean).join(" · ");
-  $("warning").hidden = !$("warning").textContent;
+  tell($("warning"), warnings.filter(Boolean).join(" · "));
   $("state").className = `live-only ${($("state").textContent = !status || ages.status > STALE_STATUS ? "unknown" : status.state)}`;
   const figures = status && {
     Rate: `${status.rate.toFixed(1)} Hz`,
@@ -36,20 +37,20 @@ export function showHealth(state) {
     Age: ages.result === undefined ? "none" : `${ages.result.toFixed(2)} s`,
     Dropped: status.dropped,
     Match: pose ? (pose.reckoned ? "dead reckoning" : pose.confidence.toFixed(2)) : "none",
-    ...(pose?.latitude != null && { Position: `${pose.latitude.toFixed(7)}, ${pose.longitude.toFixed(7)} ± ${pose.uncertainty.toFixed(1)} m` }),
+    ...(pose?.latitude != null && { Position: position(pose) }),
     ...(sonar && { Sonar: `${sonar.state}, ${sonar.incomplete} incomplete, ${sonar.lost} lost`, Recording: sonar.recording ? "yes" : "NO" }),
     ...(heats.length && { Board: `${Math.max(...heats)} °C ${health.power_mode ?? ""}` }),
     ...(health?.free_mb != null && { Free: `${(health.free_mb / 1000).toFixed(1)} GB` }),
     "Back end": `${status.backend}, ${status.precision.toUpperCase()}`,
   };
-  const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  $("figures").replaceChildren(...Object.entries(figures ?? {}).flatMap(([name, value]) => [element("dt", name), element("dd", value)]));
+  const row = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
+  $("figures").replaceChildren(...Object.entries(figures ?? {}).map(row));
   return state.live && !alarm;
 }
 
 function alarmFor({ status, sonar, ages }) {
   if (!status && sonar) return `NO DATA: the vehicle's run has not started. Its sonar is ${sonar.state}.`;
-  if (!status) return "NO DATA: nothing from the vehicle yet. Check the address and the key.";
+  if (!status) return "NO DATA: nothing from the vehicle yet. Check that it is running, the address and the key.";
   if (status.state === "stopped") return "STOPPED: the vehicle's run has ended";
   if (ages.status > STALE_STATUS) return `STALE: nothing from the vehicle for ${ages.status.toFixed(0)} s`;
   if (status.state === "waiting") return `NO SONAR: the vehicle is getting no frames${status.sonar ? ` (${status.sonar.state})` : ""}`;

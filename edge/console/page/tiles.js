@@ -1,4 +1,4 @@
-// Which mosaic tiles exist at each zoom level, and their pictures, fetched as they come into view.
+// Which of a layer's tiles exist at each zoom level, and their pictures, fetched as they come into view.
 
 import { fetchImage } from "./canvas.js";
 
@@ -13,8 +13,9 @@ export class Tiles {
   #loading = new Set();
   #changes = 0;
 
-  constructor(onLoad) {
-    this.onLoad = onLoad;
+  /** `prepare` turns each fetched picture into the one to draw. */
+  constructor(layer, onLoad, prepare = (image) => image) {
+    Object.assign(this, { layer, onLoad, prepare });
   }
 
   /** A tile has changed. Without a scale, it has gone. */
@@ -45,7 +46,7 @@ export class Tiles {
     if (this.#loading.has(name) || this.#loading.size >= MOST_LOADING) return;
     this.#loading.add(name);
     try {
-      const image = await fetchImage(`tile/${name}.png`);
+      const fetched = await fetchImage(`${this.layer}/${name}.png`), image = fetched && this.prepare(fetched);
       this.#cache.get(name)?.image?.close();
       this.#cache.set(name, { version, image });
       if (this.#cache.size > MOST_CACHED) this.#cache.delete(this.#cache.keys().next().value);
