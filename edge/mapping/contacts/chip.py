@@ -44,7 +44,7 @@ class ContactChip(NamedTuple):
         """This one, unless the sighting gives a better picture of an object of that usual size."""
         room = max(_room(frame.geometry, sighting.proposal) / sighting.size, 0.1)
         fit = min(room / _USUAL_SPAN, 1) * (1 if room >= _LEAST_SPAN else _WEDGE_MERIT)
-        span = round(min(max(room, _LEAST_SPAN), _USUAL_SPAN) * sighting.size, 4)
+        span = round(float(min(max(room, _LEAST_SPAN), _USUAL_SPAN) * sighting.size), 4)
         other = ContactChip(span=span, size=sighting.size, clarity=sighting.weight * fit)
         if other.merit(size) <= _BETTER * self.merit(size):
             return self

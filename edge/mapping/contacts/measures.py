@@ -1,6 +1,5 @@
 """An object's own place, length, width and height: from one outline, and from many."""
 
-import math
 from collections.abc import Iterable, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -14,9 +13,8 @@ from edge.mapping.contacts.outline import Outline
 LEAST_FRAMES = 2  # that must give a measure
 _MOST_SCATTER = 0.25  # their median deviation, as a share of the measure
 _USUAL_HEIGHT = 0.25  # of an object's extent. It places the outline of one whose shadow does not tell.
-# A thing with corners and a flat top shows all of itself. It fills this share of a rectangle, where a disc
-# fills 0.79, and is so many heights wide.
-_SQUARE_FILL, _FLAT_TOP = 0.81, 1.4
+_CORNERED = 0.78  # the share of an outline that four corners span: 0.64 for an ellipse, 1 for a rectangle
+_FLAT_TOP = 1.4  # a thing with corners that is so many heights wide shows all of its top
 _HIDDEN = 0.3  # in heights: how far a rounded one goes on into its own shadow
 _SIGMAS = 4  # over an ellipse's axis
 
@@ -37,7 +35,7 @@ def measured(outline: Outline, ground: Ground) -> Measures:
     at_top = ground._replace(altitude=ground.altitude - top)  # which is what echoes first, and last
     hull = _hull(at_top, outline, 0)
     middle, sides, _ = cv2.minAreaRect(hull)
-    if cv2.contourArea(hull) > _SQUARE_FILL * math.prod(sides) and min(sides) > _FLAT_TOP * top:
+    if _has_corners(hull) and min(sides) > _FLAT_TOP * top:
         centre, (width, length) = complex(*middle), sorted(sides)
     else:
         centre, (width, length) = _extents(_hull(at_top, outline, _HIDDEN * top))
@@ -62,13 +60,21 @@ def _agreed(measures: Iterable[float | None]) -> float | None:
         return None
     middle = median(taken)
     agree = median(abs(each - middle) for each in taken) <= _MOST_SCATTER * middle
-    return round(middle, 3) if agree else None
+    return round(float(middle), 3) if agree else None
 
 
 def _hull(ground: Ground, outline: Outline, behind: float) -> np.ndarray:
     """The corners of its convex hull on the seabed, if it goes on so far behind its outline."""
     places = ground.places(np.array([outline.nears, outline.fars + behind]), outline.bearings)
     return cv2.convexHull(places.reshape(-1, 2).astype(np.float32))[:, 0]
+
+
+def _has_corners(hull: np.ndarray) -> bool:
+    """By the quadrilateral of its longest diagonal and the furthest corner on each side of that."""
+    corners = hull @ (1, 1j)
+    diagonals = np.subtract.outer(corners, corners).ravel()
+    longest = diagonals[np.abs(diagonals).argmax()]
+    return np.ptp((corners * longest.conjugate()).imag) / 2 > _CORNERED * cv2.contourArea(hull)
 
 
 def _extents(hull: np.ndarray) -> tuple[complex, list[float]]:

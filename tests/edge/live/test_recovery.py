@@ -23,7 +23,7 @@ from edge.stream.sockets import publisher
 from tests.helpers import ROOT, in_state, json_lines, until
 
 
-def test_a_survey_carries_on_after_a_power_cut(start, pings, tmp_path):
+def test_a_survey_carries_on_after_a_power_cut(start, dive, pings, tmp_path):
     frames, results = free_endpoint(), free_endpoint()
     with (
         publisher(frames, False, zmq.XPUB) as feeder,
@@ -65,6 +65,9 @@ def test_a_survey_carries_on_after_a_power_cut(start, pings, tmp_path):
         if abs(float(row["x"]) - first.x) < 0.4
     ]
     assert [(row["id"], int(row["sightings"]) > first.sightings) for row in near] == [("1", True)]
+    assert float(near[0]["length"]) == pytest.approx(dive.objects()[0].length, rel=0.15)
+    assert first.length
+    assert first.chip_span
     assert dive_folders(tmp_path)[0].name.startswith("000002_")
 
 

@@ -22,9 +22,11 @@ from edge.mapping.contacts.measures import Measures, combined, measured
 from edge.mapping.contacts.outline import outline_in
 from edge.mapping.contacts.sightings import sightings_in
 from edge.simulator.dive import Dive
+from edge.simulator.files import write_dive
 from edge.simulator.footprints import echo_box
 from edge.simulator.seabed import Target
 from edge.stages.propose import proposal
+from tests.helpers import contact_rows, in_process
 
 TARGETS = {
     "tire": Target("tire", Pose(3.2, 0.1), 0.47, 0.47, 0.13),
@@ -99,6 +101,25 @@ def test_there_is_no_height_without_an_altitude_until_one_is_found(seen, tire):
     contacts.reground(0, lambda moment: (Ground(), Ground.under(seen["tire"][moment.step][0])))
     contacts.move(lambda step: TrackedPose(*APPROACH[step], 0))
     assert measures(only(contacts)) == pytest.approx(measures(tire), abs=1e-3)
+
+
+def test_process_measures_again_what_it_saw_before_it_found_the_altitude(tmp_path):
+    target = structs.replace(TARGETS["crate"], pose=Pose(2.75, 0, 0.5))
+    poses = tuple(Pose(0.04 * step) for step in range(45))
+    write_dive(Dive(45, poses=poses, targets=(target,), altimeter=False), tmp_path / "dive.aris")
+    in_process("process", tmp_path / "dive.aris", "--out", tmp_path / "out")
+    (row,) = contact_rows(tmp_path / "out")
+    assert float(row["length"]) == pytest.approx(target.length, rel=0.15)
+    assert float(row["height"]) == pytest.approx(target.height, rel=0.25)
+    assert math.dist((float(row["x"]), float(row["y"])), target.pose[:2]) < 0.06
+
+
+def test_a_real_tire_of_which_only_the_near_rim_echoes_gets_its_length_alone(data, tmp_path):
+    """The rim is 0.29 m across in the images."""
+    in_process("process", data / "watertank/recordings/seq01.aris", "--out", tmp_path)
+    row = min(contact_rows(tmp_path), key=lambda row: float(row["x"]))
+    assert float(row["size"]) > 0.35
+    assert (float(row["length"]), row["width"], row["height"]) == (pytest.approx(0.29, rel=0.1), "", "")
 
 
 def test_a_shadow_that_runs_out_of_range_gives_no_height():
