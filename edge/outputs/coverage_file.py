@@ -12,12 +12,14 @@ from shapely.geometry.base import BaseGeometry
 
 from edge.core.placement import Placement
 from edge.core.pose import Pose
-from edge.core.tiles import UNSEEN
+from edge.core.raster import Raster
+from edge.core.tiles import SEEN_MOST, UNSEEN
 from edge.mapping.survey_file import SurveyFile
-from edge.outputs.coverage_shapes import WIDEST_GAP, gaps_in, moved, polygons, seen_shapes
+from edge.outputs.coverage_shapes import WIDEST_GAP, gaps_in, moved, outline, polygons
 
-BANDS = (1, 10, 100)  # the fewest frames in each band of how often ground was seen
-_DEGREE_STEP = 1e-8  # about a millimetre
+BANDS = {1: 9, 10: 99, 100: None}  # of how often ground was seen: the fewest frames, and the most
+_SLIVER = 1e-3  # area over outline, under which a shape is only what rounding has left
+_DECIMALS = 8  # of a degree, which is about a millimetre
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class SegmentCoverage:
     def gap_area(self) -> float:
         return float(self.gaps.area)
 
+    def moved(self, pose: Pose) -> "SegmentCoverage":
+        bands = {fewest: moved(band, pose) for fewest, band in self.bands.items()}
+        return SegmentCoverage(moved(self.seen, pose), moved(self.gaps, pose), bands)
+
 
 class CoverageTotal(NamedTuple):
     """The square metres of a whole site."""
@@ -48,21 +54,24 @@ class CoverageTotal(NamedTuple):
 def site_coverage(file: SurveyFile) -> dict[int, SegmentCoverage]:
     """By segment. One is left out if any of it is from before format 4, which first kept the looks."""
     fars = file.covered_segments()
-    levels = [fewest + UNSEEN for fewest in BANDS]
-    shapes = {segment: seen_shapes(file.coverage_tiles(segment), levels) for segment in fars}
+    alone = {segment: _own_coverage(list(file.coverage_tiles(segment))) for segment in fars}
     placed = {segment: placement for segment in fars if (placement := file.placement(segment))}
     coverage: dict[int, SegmentCoverage] = {}
-    for segment, own in shapes.items():
-        near = dict(_neighbours(segment, placed, shapes, WIDEST_GAP * fars[segment]))
-        theirs = {other: [moved(each, pose) for each in shapes[other]] for other, pose in near.items()}
-        earlier = [other for other in near if other in coverage]
+    for segment, own in alone.items():
+        near = dict(_neighbours(segment, placed, alone, WIDEST_GAP * fars[segment]))
+        theirs = {other: alone[other].moved(pose) for other, pose in near.items()}
         bands = {}
-        for at, fewest in enumerate(BANDS):
-            better = [each for band in (own, *theirs.values()) for each in band[at + 1 : at + 2]]
-            bands[fewest] = _without(own[at], better + [theirs[other][at] for other in earlier])
-        gaps = gaps_in(shapely.union_all([own[0], *(each[0] for each in theirs.values())]), fars[segment])
-        listed = [moved(coverage[other].gaps, near[other]) for other in earlier]
-        coverage[segment] = SegmentCoverage(own[0], _without(gaps, listed), bands)
+        for fewest, band in own.bands.items():
+            better = [
+                shape
+                for other in near
+                for frames, shape in theirs[other].bands.items()
+                if frames > fewest or (frames == fewest and other in coverage)
+            ]
+            bands[fewest] = _without(band, better)
+        gaps = gaps_in(own.seen, [each.seen for each in theirs.values()], fars[segment])
+        listed = [moved(coverage[other].gaps, pose) for other, pose in near.items() if other in coverage]
+        coverage[segment] = SegmentCoverage(own.seen, _without(gaps, listed), bands)
     return coverage
 
 
@@ -78,44 +87,60 @@ def write_coverage(file: SurveyFile, coverage: dict[int, SegmentCoverage], folde
     if not placed:
         return
     features = []
-    most_frames = [*(fewest - 1 for fewest in BANDS[1:]), None]
     for segment, placement in placed.items():
         bands, gaps = coverage[segment].bands, polygons(coverage[segment].gaps)
-        parts = [("seen", *ends, bands[ends[0]]) for ends in zip(BANDS, most_frames, strict=True)]
-        for kind, fewest, most, shape in parts + [("gap", 0, 0, gap) for gap in gaps]:
-            if not (outline := _on_earth(shape, placement)).is_empty:
+        parts = [("seen", fewest, most, bands[fewest]) for fewest, most in BANDS.items()]
+        parts += [("gap", 0, 0, gap) for gap in gaps]
+        outlines = _on_earth([shape for *_, shape in parts], placement)
+        for (kind, fewest, most, shape), geometry in zip(parts, outlines, strict=True):
+            if not shape.is_empty:
                 facts = {"kind": kind, "segment": segment, "min_frames": fewest, "max_frames": most}
-                geometry, properties = outline.__geo_interface__, facts | {"area": round(shape.area, 4)}
+                properties = facts | {"area": round(shape.area, 4)}
                 features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     collection = {"type": "FeatureCollection", "format": 1, "features": features}
     (folder / "coverage.geojson").write_bytes(msgspec.json.encode(collection) + b"\n")
 
 
+def _own_coverage(tiles: list[Raster]) -> SegmentCoverage:
+    """Of a segment by itself, with its gaps yet to be found."""
+    bands = {
+        fewest: outline(tiles, fewest + UNSEEN, most + UNSEEN if most else SEEN_MOST)
+        for fewest, most in BANDS.items()
+    }
+    return SegmentCoverage(outline(tiles, UNSEEN + 1, SEEN_MOST), shapely.MultiPolygon(), bands)
+
+
 def _neighbours(
-    segment: int, placed: dict[int, Placement], shapes: dict[int, list[BaseGeometry]], reach: float
+    segment: int, placed: dict[int, Placement], alone: dict[int, SegmentCoverage], reach: float
 ) -> Iterator[tuple[int, Pose]]:
     """The other placed segments that saw ground within reach of this one's, each with its pose in it."""
     for other in placed.keys() - {segment} if segment in placed else ():
         pose = placed[segment].pose_of(placed[other])
-        if moved(shapes[other][0].envelope, pose).distance(shapes[segment][0].envelope) < reach:
+        if moved(alone[other].seen.envelope, pose).distance(alone[segment].seen.envelope) < reach:
             yield other, pose
 
 
 def _without(shape: BaseGeometry, others: list[BaseGeometry]) -> BaseGeometry:
-    return shapely.MultiPolygon(polygons(shape.difference(shapely.union_all(others))))
+    if not others:
+        return shape
+    left = polygons(shape.difference(shapely.union_all(others)))
+    return shapely.MultiPolygon([part for part in left if part.area > _SLIVER * part.length])
 
 
-def _on_earth(shape: BaseGeometry, placement: Placement) -> BaseGeometry:
-    """In longitude and latitude, wound as RFC 7946 asks, and cut in two where it crosses 180 degrees."""
+def _on_earth(shapes: list[BaseGeometry], placement: Placement) -> list[msgspec.Raw]:
+    """As GeoJSON's, wound as RFC 7946 asks, and cut in two where they cross 180 degrees."""
 
     def positions(places: np.ndarray) -> np.ndarray:
         latitudes, longitudes = placement.positions(places)
         east = (longitudes - placement.longitude + 180) % 360 - 180
-        return np.column_stack([placement.longitude + east, latitudes])
+        return np.column_stack([placement.longitude + east, latitudes]).round(_DECIMALS)
 
-    whole = shapely.make_valid(shapely.transform(shape, positions))
-    if not -180 <= whole.bounds[0] <= whole.bounds[2] <= 180:
-        turns = (moved(whole, Pose(turn)) & shapely.box(-180, -90, 180, 90) for turn in (-360, 0, 360))
-        whole = shapely.MultiPolygon([part for each in turns for part in polygons(each)])
-    rounded = shapely.set_precision(shapely.MultiPolygon(polygons(whole)), _DEGREE_STEP)
-    return shapely.MultiPolygon([shapely.geometry.polygon.orient(each) for each in polygons(rounded)])
+    outlines = []
+    for whole in shapely.make_valid(shapely.transform(shapes, positions)):
+        parts = polygons(whole)
+        if max(map(abs, whole.bounds[::2])) > 180:
+            turns = (moved(whole, Pose(turn)) & shapely.box(-180, -90, 180, 90) for turn in (-360, 0, 360))
+            parts = [part for each in turns for part in polygons(each)]
+        outlines.append(shapely.MultiPolygon(parts))
+    wound = shapely.reverse(shapely.normalize(outlines))
+    return [msgspec.Raw(text) for text in shapely.to_geojson(wound)]
