@@ -17,6 +17,7 @@ _RINGING = 10  # rows, which the transmitter's ring-down may brighten
 _FLAT = 10  # noise alone varies by less. Even on silt, the outer beams and ranges are dimmer by more.
 # The darkest part of a frame may be silt. It is the noise floor only if it is this far under the lit seabed:
 _ROW_DEPTH, _CELL_DEPTH = 16, 38  # right across the fan, or in one place
+_EDGE_LOSS = 16  # the most by which outer beams are weaker
 _OVER_FLOOR, _ONSET = 0.15, 0.5  # of the way from the floor to the lit seabed
 _LEAST_ROUGHNESS = 5.0
 
@@ -30,13 +31,15 @@ def seen_cells(frame: Frame) -> np.ndarray:
     lit = _quantile(by_row[_RINGING:], 0.95)
     if lit - dim < _FLAT:
         return np.zeros(levels.shape, np.uint8)
-    least = min(floor + _OVER_FLOOR * (lit - floor), lit - _CELL_DEPTH)
-    lit_rows = by_row > max(least, min(floor + _FLAT, lit - _ROW_DEPTH))
+    faint = floor + _OVER_FLOOR * (lit - floor)
+    lit_rows = by_row > max(min(faint, lit - _CELL_DEPTH), min(floor + _FLAT, lit - _ROW_DEPTH))
+    gains = _beam_gains((levels - by_row[:, None])[lit_rows])
+    least = np.minimum(faint, lit - _CELL_DEPTH + gains.clip(-_EDGE_LOSS, 0))
     seen = ((levels > least) & lit_rows[:, None]).view(np.uint8)
     if not Ground.under(frame).altitude:  # so the water column is mapped, with its haze of side lobes
         onset = min(floor + _ONSET * (lit - floor), lit - _ROW_DEPTH)
         seen[: np.argmax(cv2.blur(by_row, (1, 5)) > onset)] = 0
-    excess = levels - _beam_gains((levels - by_row[:, None])[lit_rows])
+    excess = levels - gains
     excess -= _quantile(excess, 0.55, axis=1)[:, None]
     roughness = float(_quantile(np.abs(excess[lit_rows][::2, ::2]).ravel(), 0.5))
     clear_shadows(excess, max(roughness, _LEAST_ROUGHNESS), seen)

@@ -16,6 +16,7 @@ from edge.core.raster import Raster
 WIDEST_GAP = 8  # in far ranges, unless seen ground lies all round it
 _GAP_WIDTHS = np.geomspace(WIDEST_GAP / 256, WIDEST_GAP, 9)
 _LEAST_DEPTH = 0.5  # of a gap, in lengths of its open side. The inside of a bend in the track is shallower.
+_LEAST_MOUTH = 1 / 24  # in far ranges, so that a notch of a few pixels is no gap
 _SPACING = 1 / 64  # in far ranges: the most between the corners of triangles along an outline
 
 
@@ -78,21 +79,21 @@ def _filled(shape: BaseGeometry) -> BaseGeometry:
 
 def _bays(area: BaseGeometry, far: float) -> np.ndarray:
     """The triangles that fill an outline's deep bays. Closing it with a buffer would take quadratic time."""
-    mesh = Delaunay(np.unique(shapely.get_coordinates(shapely.segmentize(area, _SPACING * far)), axis=0))
+    border = area.envelope.buffer(2 * WIDEST_GAP * far).envelope  # so that every mouth has a triangle beyond
+    mesh = Delaunay(np.unique(shapely.get_coordinates([area.segmentize(_SPACING * far), border]), axis=0))
     corners, beyond = mesh.points[mesh.simplices], mesh.neighbors
-    sides = np.roll(corners, 1, axis=1) - np.roll(
-        corners, 2, axis=1
-    )  # each faces its corner, as `beyond` does
+    sides = np.roll(corners, 1, axis=1) - np.roll(corners, 2, axis=1)  # in the order of `beyond`
     lengths, areas = np.linalg.norm(sides, axis=2), np.abs(np.linalg.det(sides[:, :2])) / 2
     shapely.prepare(area)
     outside = ~shapely.intersects_xy(area, corners.mean(axis=1))
     left = outside.copy()
     for width in _GAP_WIDTHS * far:  # the narrowest first, as a wider mouth may hide a bay in a shallow one
         narrow = left & (lengths.max(axis=1) <= width)
-        own, side = np.nonzero(narrow[:, None] & narrow[beyond] & (beyond >= 0))
+        own, side = np.nonzero(narrow[:, None] & narrow[beyond])
         links = coo_array((np.ones(len(own)), (own, beyond[own, side])), (len(left),) * 2)
         _, bay = connected_components(links, directed=False)
-        mouths = lengths * ((beyond < 0) | (left & ~narrow)[beyond])
-        is_deep = np.bincount(bay, areas) > _LEAST_DEPTH * np.bincount(bay, mouths.sum(axis=1)) ** 2
+        mouths = lengths * (left & ~narrow)[beyond]
+        openings = np.bincount(bay, mouths.sum(axis=1)).clip(_LEAST_MOUTH * far)
+        is_deep = np.bincount(bay, areas) > _LEAST_DEPTH * openings**2
         left &= ~(narrow & is_deep[bay])
     return shapely.polygons(corners[outside & ~left & (areas > 0)])

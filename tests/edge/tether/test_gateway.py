@@ -110,6 +110,7 @@ def test_a_late_client_gets_everything_and_notices_a_restart(vehicle, pings, tmp
     assert {(each.run, each.index, each.time) for each in messages} == {
         (client.map.run, 39, pings[39].frame.time)
     }
+    assert client.map.coverage.keys() == client.map.tiles.keys()
     whole = client.map.picture(0)
     np.testing.assert_array_equal(whole.image, tifffile.imread(tmp_path / "out/mosaic.tif"))
     rows = list(csv.DictReader((tmp_path / "out/contacts.csv").read_text().splitlines()))
