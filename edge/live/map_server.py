@@ -45,6 +45,7 @@ class MapServer:
         self._round: Iterator[bool] = iter(())
         self._revisions = {"contacts": 0, "track": 0}  # the latest that have been told
         self._next_frame = math.inf  # when it is expected
+        self._reported: Stamp | None = None  # in the last round
         self._next_coverage = 0.0
         self._shown = 0.0  # when the mosaic nearby last went
 
@@ -143,7 +144,8 @@ class MapServer:
             send(Track(**stamp, **row))
         self._tell_status()
         yield from self._sending(Tile, survey.painter.drawing(), stamp)
-        if time.monotonic() >= self._next_coverage:
+        has_paused, self._reported = stamp is self._reported, stamp
+        if has_paused or time.monotonic() >= self._next_coverage:
             self._next_coverage = time.monotonic() + _COVERAGE_PERIOD
             yield from self._sending(CoverageTile, survey.painter.drawing_coverage(), stamp)
 

@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import time
+from contextlib import closing
 
 import cv2
 import msgspec
@@ -18,6 +19,8 @@ from bench.harness.processes import map_process
 from bench.harness.thin_link import free_endpoint
 from edge.client import Client, ContactUpdate, Nearby, Proposals, Status, Tile
 from edge.core.pose import Pose
+from edge.core.tiles import decoded
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.messages import FRAME_TOPICS, End, decode, encode
 from edge.sources import Recording
 from edge.stream.frames import frame_message
@@ -31,7 +34,7 @@ def test_replay_run_and_watch(start, recording, tmp_path):
     documented = start(example.replace("tcp://127.0.0.1:5601", results), command=[sys.executable, "-u", "-c"])
     watch, table = start("watch", results, "--json", "--once"), start("watch", results, "--once")
     run = start("run", "--frames", frames, "--publish", results, "--out", tmp_path, "--once")
-    with Client(results, ["proposals", "contacts", "mosaic", "status"]) as client:
+    with Client(results, ["proposals", "contacts", "mosaic", "coverage", "status"]) as client:
         until(client, in_state("waiting"))
         time.sleep(1)
         assert "40 sent" in succeeds("replay", recording, "--publish", frames).stdout
@@ -66,6 +69,9 @@ def test_replay_run_and_watch(start, recording, tmp_path):
         top, left = (key - np.min(list(tiles), axis=0)) * 256
         rebuilt[top : top + 256, left : left + 256] = cv2.imdecode(np.frombuffer(png, np.uint8), 0)
     np.testing.assert_array_equal(rebuilt, saved)
+    with closing(SurveyFile(tmp_path / NAME)) as survey:
+        stored = [row["png"] for _, row in survey.changes("coverage", 0) if decoded(row["png"]).any()]
+    assert sorted(tile.png for tile in client.map.coverage.values()) == sorted(stored) != []
 
 
 def test_malformed_messages_are_counted_and_sigterm_saves_the_map(start, pings, tmp_path):
