@@ -24,7 +24,7 @@ from edge.messages.messages import ContactUpdate, CoverageTile, MapSquare, Nearb
 from edge.util.timing import Timings
 
 _PERIOD = 0.5  # every frame changes every tile in view, so changes are gathered for this long
-_COVERAGE_PERIOD = 2.0  # longer still, as a gateway sends coverage ahead of the mosaic
+_COVERAGE_PERIOD = 2.0  # longer still for the coverage, so that it takes little of a tether
 _IDLE_MS = 100  # over a frame's period, so that rounds start just after a frame
 _STEP = 0.008  # seconds that a step of a round may take
 _REST = 2  # times the seconds that a round took

@@ -19,6 +19,8 @@ _STALE = 0.25  # seconds, after which a frame's proposals give way to newer ones
 _BACKLOG = 16
 _CONTACTS_A_PACKET, _THIN_CONTACTS = 8, 3
 _PICTURE_SHARE = 1 / 3  # of the bulk, while there is map to send too
+_COVERAGE_SHARE = 1 / 10  # of each other piece of the map, which coverage may then send ahead of the mosaic
+_MAP_TOPICS = [topic.decode() for topic, declared in TOPICS.items() if declared.delivery is Delivery.MAP]
 
 
 class Session:
@@ -35,7 +37,7 @@ class Session:
         self._pictures: dict[str, PacketItem] = {}
         self._behind: set[str] = set()  # topics of the map that may have changed
         self._bulk, self._offset = b"", 0
-        self._picture_debt = self._spoke = self._framed = 0.0
+        self._picture_debt = self._coverage_room = self._spoke = self._framed = 0.0
 
     def follow(self, run: str) -> None:
         """Note that the map of this run may have changed."""
@@ -103,9 +105,12 @@ class Session:
     def _next_bulk(self) -> bytes:
         self._offset = 0
         if not (self._pictures and self._picture_debt <= 0):
-            for topic, declared in TOPICS.items():
-                if declared.delivery is Delivery.MAP and (items := self._map_items(topic.decode(), 1)):
-                    self._picture_debt = max(self._picture_debt - len(items[0].body) * _PICTURE_SHARE, 0)
+            for topic in sorted(_MAP_TOPICS, key=lambda each: each == "coverage" and self._coverage_room < 0):
+                if items := self._map_items(topic, 1):
+                    size = len(items[0].body)
+                    self._picture_debt = max(self._picture_debt - size * _PICTURE_SHARE, 0)
+                    left = self._coverage_room - size
+                    self._coverage_room = left if topic == "coverage" else size * _COVERAGE_SHARE
                     return msgspec.msgpack.encode(items[0])
         if not self._pictures:
             return b""

@@ -34,6 +34,7 @@ from edge.client import (
     Status,
     Tile,
 )
+from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.messages import SUBSCRIBABLE, encode
 from edge.stream.frames import frame_message
 from edge.stream.keys import make_keys, read_key
@@ -110,7 +111,11 @@ def test_a_late_client_gets_everything_and_notices_a_restart(vehicle, pings, tmp
     assert {(each.run, each.index, each.time) for each in messages} == {
         (client.map.run, 39, pings[39].frame.time)
     }
-    assert client.map.coverage.keys() == client.map.tiles.keys()
+    with closing(SurveyFile(tmp_path / "out" / NAME)) as survey:
+        seen = set(survey.coverage_keys())
+    assert seen
+    while client.map.coverage.keys() != seen:
+        assert client.receive(30)
     whole = client.map.picture(0)
     np.testing.assert_array_equal(whole.image, tifffile.imread(tmp_path / "out/mosaic.tif"))
     rows = list(csv.DictReader((tmp_path / "out/contacts.csv").read_text().splitlines()))
@@ -131,7 +136,7 @@ def test_a_late_client_gets_everything_and_notices_a_restart(vehicle, pings, tmp
 
 def test_after_a_cut_and_a_new_gateway_only_what_is_lacking_comes(vehicle, pings, tmp_path):
     with closing(ThinLink(vehicle.gateway, 2e6, 0.01)) as link:
-        client = vehicle.client(endpoint=link.endpoint)
+        client = vehicle.client(set(SUBSCRIBABLE) - {"coverage"}, link.endpoint)  # which trails the mosaic
         vehicle.feed(pings[:10])
         until(client, of(Tile))
         link.cut = True
