@@ -9,7 +9,7 @@ from edge.core.placement import Placement
 from edge.mapping.late_position import give_position
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.earth import Projection, named_system
-from edge.outputs.site_mosaic import placed_sites
+from edge.outputs.site_mosaic import placed_sites, suited_projection
 from edge.util.errors import UserError
 
 LATE_SECTIONS = "georeference", "report"
@@ -55,6 +55,6 @@ def _check_system(file: SurveyFile, crs: str, start: GeoreferenceSettings) -> No
     if start.latitude_deg is not None and start.longitude_deg is not None:
         Projection(Placement(start.latitude_deg, start.longitude_deg, 0.0), crs)
     elif sites := placed_sites(file):
-        Projection(sites[0][0].placement, crs)
+        suited_projection(sites[0], crs)
     else:
         named_system(crs)

@@ -19,7 +19,7 @@ from edge.util.errors import UserError
 _SIDES, _MOST_TILES = (512, 1024, 2048), 1 << 20
 _WIDEST_SITE = 100_000.0  # metres
 _MOST_ZOOM = 4  # by which the coarsest segment is enlarged
-_MOST_PX = 2**31  # a side, that GDAL opens
+_CUT = 5e6  # metres across a grid. So wide a site lies at both its edges, as Mercator's can at 180°.
 
 
 class PlacedMosaic(NamedTuple):
@@ -42,10 +42,21 @@ def placed_sites(file: SurveyFile) -> list[list[PlacedMosaic]]:
     return sites
 
 
+def suited_projection(site: list[PlacedMosaic], crs: str | None) -> Projection:
+    """Raises `UserError` if that coordinate system does not suit the site."""
+    projection, start = Projection(site[0].placement, crs), np.vstack([np.zeros(2), np.eye(2)])
+    if crs and projection.crs.is_projected:
+        corners = ((at, np.vstack([start, mosaic.tile_corners().reshape(-1, 2)])) for mosaic, at in site)
+        spans = np.ptp(np.vstack([projection.coordinates(*each) for each in corners]), axis=0)
+        if not spans.max() * projection.crs.axis_info[0].unit_conversion_factor < _CUT:
+            raise UserError(f"{projection} does not suit this site, which it cuts in two")
+    return projection
+
+
 def site_projection(site: list[PlacedMosaic], crs: str | None) -> tuple[Projection, str | None]:
     """The one that was chosen, or else the UTM zone and why. A bad choice must not cost a dive its files."""
     try:
-        return Projection(site[0].placement, crs), None
+        return suited_projection(site, crs), None
     except UserError as error:
         return Projection(site[0].placement), str(error)
 
@@ -59,8 +70,6 @@ def write_site_mosaic(site: list[PlacedMosaic], projection: Projection, path: Pa
     boxes = [_tile_boxes(each, projection, step) for each in site]
     every = np.concatenate(boxes)
     first, size = every.min(axis=(0, 1)), np.ptp(every, axis=(0, 1)) + 1
-    if size.max() >= _MOST_PX:
-        raise UserError(f"{projection} cuts this site in two: give another coordinate system")
     side = next((each for each in _SIDES if np.prod(size / each) <= _MOST_TILES), _SIDES[-1])
     shown: dict[TilePlace, list[PlacedMosaic]] = defaultdict(list)
     for placed, own in zip(site, boxes, strict=True):

@@ -61,6 +61,7 @@ def disc_error(path, placement, x, y):
         ("EPSG:7405", 27700, OBAN),  # on another datum, with heights
         ("EPSG:2263", 2263, Placement(40.7, -74.0, 200)),  # in feet
         ("EPSG:6677", 6677, Placement(35.6, 139.8, 310)),  # with the northing first
+        ("EPSG:2051", 2051, Placement(-34.0, 25.6, 45)),  # which counts west and south
         ("EPSG:3031", 3031, Placement(-77.8, 166.6, 10)),
         ("EPSG:4326", 4326, Placement(-17.0, 179.99999, 90)),
     ],
@@ -78,6 +79,7 @@ def test_objects_lie_at_their_true_places_in_one_north_up_mosaic(survey_of, crs,
     assert max(disc_error(folder / "mosaic.tif", each, 2.0, 0.5) for each in (site, other)) < 0.005
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # rasterio's own
 def test_the_mosaics_of_two_surveys_merge(survey_of):
     sites = OBAN, moved(OBAN, 0, 10, 200)
     paths = [survey_of(Strip(site), name=str(at)) / "mosaic.tif" for at, site in enumerate(sites)]
@@ -116,11 +118,14 @@ def test_a_system_that_does_not_suit_is_refused(crs, words):
         Projection(OBAN, crs)
 
 
-def test_a_run_with_such_a_system_still_gets_its_files_and_is_told(survey_of):
-    folder = survey_of(Strip(OBAN), settings=in_system("EPSG:2263"))
-    assert "EPSG:2263" in write_results(folder)["CRS NOT USED"]
+@pytest.mark.parametrize(
+    ("crs", "site", "zone"), [("EPSG:2263", OBAN, 32630), ("EPSG:3857", Placement(1, 179.99999, 90), 32660)]
+)
+def test_a_run_with_such_a_system_still_gets_its_files_and_is_told(survey_of, crs, site, zone):
+    folder = survey_of(Strip(site), settings=in_system(crs))
+    assert crs in write_results(folder)["CRS NOT USED"]
     with rasterio.open(folder / "mosaic.tif") as mosaic:
-        assert mosaic.crs.to_epsg() == 32630
+        assert mosaic.crs.to_epsg() == zone
 
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
