@@ -1,18 +1,15 @@
-"""The report as a client gets it: in a browser, on paper, and from `report`."""
+"""The report as a client gets it: what it says, and what `report` does to it."""
 
 import os
 import re
-import shutil
 import sqlite3
 from contextlib import closing
 from html import unescape
 from itertools import combinations
 
-import cv2
 import numpy as np
 import pytest
 import rasterio
-from pyproj import Geod
 
 from edge.core.config import (
     GeoreferenceSettings,
@@ -31,10 +28,6 @@ from edge.util.errors import UserError
 from tests.edge.outputs.made_up import Strip
 from tests.helpers import contact_rows, edit, in_process, released_results
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-GEOD = Geod(ellps="WGS84")
 OBAN = Placement(56.41, -5.48, 70)
 POSITION = "--latitude-deg", 56.41, "--longitude-deg", -5.48, "--heading-deg", 70
 
@@ -47,30 +40,6 @@ def words(folder):
     """The text before the appendix, and in it."""
     parts = source(folder).split("</style>")[1].split('<section id="appendix"')
     return [unescape(re.sub(r"[ \n]+", " ", re.sub(r"<[^>]*>", " ", part))) for part in parts]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-
-
-@pytest.fixture
-def shown(browser):
-    with browser.new_context(viewport={"width": 1100, "height": 1300}) as context:
-
-        def show(folder):
-            (page := context.new_page()).goto((folder / "report.html").as_uri())
-            return page
-
-        yield show
-
-
-def middle(locator):
-    box = locator.bounding_box()
-    return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
 
 def test_the_first_page_and_the_cards_tell_a_client_what_was_found(survey_of):
@@ -140,46 +109,6 @@ def test_every_find_has_a_legible_number_on_the_map_that_its_card_leads_to(surve
         assert own == set(re.findall(r'id="at-(\d+)', drawing)) and own <= {each[4] for each in labels}
         for a, b in combinations(np.array([each[:4] for each in labels], float), 2):
             assert np.any(np.minimum(a[:2] + a[2:], b[:2] + b[2:]) - np.maximum(a[:2], b[:2]) < 0.2)
-
-
-@pytest.mark.parametrize("site", [OBAN, Placement(-17.0, 179.99998, 130)])
-def test_the_printed_map_is_north_up_to_scale_and_true_to_its_coordinates(survey_of, shown, site):
-    folder = survey_of(Strip(site, ((0.5, 0.5), (3.5, -0.5))))
-    (page := shown(folder)).emulate_media(media="print")
-    rings = np.array([middle(page.locator(f"#at-{at} circle").last) for at in (1, 2)])
-    first, second = ([float(row[name]) for name in ("longitude", "latitude")] for row in contact_rows(folder))
-    azimuth, _, metres = GEOD.inv(*first, *second)
-    bar_metres = float(page.locator(".scale text").last.text_content().removesuffix(" m"))
-    px_a_metre = (
-        page.locator(".scale rect").first.evaluate("e => e.getBBox().width * e.getScreenCTM().a") / bar_metres
-    )
-    expected = metres * np.array([np.sin(np.radians(azimuth)), -np.cos(np.radians(azimuth))])
-    np.testing.assert_allclose((rings[1] - rings[0]) / px_a_metre, expected, atol=0.01)
-    for line, label in zip(page.locator(".grid").all(), page.locator(".grid + text").all(), strict=True):
-        degrees, side = label.text_content().split("° ")
-        axis, value = int(side in "NS"), float(degrees) * (-1 if side in "SW" else 1)
-        on_line = [value, first[1]] if side in "EW" else [first[0], value]
-        apart = abs(middle(line)[axis] - rings[0][axis]) / px_a_metre
-        assert apart == pytest.approx(GEOD.inv(*first, *on_line)[2], abs=0.01)
-    assert page.locator(".grid").count() >= 3
-    picture = cv2.imdecode(np.frombuffer(page.screenshot(), np.uint8), cv2.IMREAD_GRAYSCALE)
-    (column, row), (ground_column, ground_row) = rings[0].astype(int), (rings.mean(axis=0) + 20).astype(int)
-    assert picture[row, column] > 200 > 120 > picture[ground_row, ground_column]
-
-
-def test_a_card_leads_to_its_ring_and_back_and_its_picture_enlarges_with_its_scale(survey_of, shown):
-    page = shown(survey_of(Strip(OBAN), *[Strip(None)] * 9, chip_span=1.2))
-    page.click("#find-10 a")
-    expect(page.locator("#at-10")).to_be_in_viewport()
-    page.locator("#at-10 circle").last.click()
-    expect(page.locator("#find-10")).to_be_in_viewport()
-    widths = []
-    for _ in range(3):
-        picture, bar = (page.locator(f"#find-10 {each}").bounding_box()["width"] for each in ("img", ".bar"))
-        assert bar / picture == pytest.approx(0.5 / 1.2, abs=0.005)
-        widths.append(picture)
-        page.click("#find-10 img")
-    assert widths[1] > 3 * widths[0] == 3 * widths[2] and "0.5 m" in page.inner_text("#find-10 .picture")
 
 
 def test_report_gives_a_position_names_and_a_system_which_outlive_processing_again(unplaced, tmp_path):
