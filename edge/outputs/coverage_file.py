@@ -16,6 +16,7 @@ from edge.core.raster import Raster
 from edge.core.tiles import SEEN_MOST, UNSEEN
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.coverage_shapes import WIDEST_GAP, gaps_in, moved, outline, polygons
+from edge.outputs.geojson import write_features
 
 BANDS = {1: 9, 10: 99, 100: None}  # of how often ground was seen: the fewest frames, and the most
 _SLIVER = 1e-3  # area over outline, under which a shape is only what rounding has left
@@ -96,9 +97,8 @@ def write_coverage(file: SurveyFile, coverage: dict[int, SegmentCoverage], folde
             if not shape.is_empty:
                 facts = {"kind": kind, "segment": segment, "min_frames": fewest, "max_frames": most}
                 properties = facts | {"area": round(shape.area, 4)}
-                features.append({"type": "Feature", "geometry": geometry, "properties": properties})
-    collection = {"type": "FeatureCollection", "format": 1, "features": features}
-    (folder / "coverage.geojson").write_bytes(msgspec.json.encode(collection) + b"\n")
+                features.append({"geometry": geometry, "properties": properties})
+    write_features(features, folder / "coverage.geojson")
 
 
 def _own_coverage(tiles: list[Raster]) -> SegmentCoverage:
