@@ -4,8 +4,10 @@ import os
 import re
 import time
 from argparse import ArgumentParser
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from urllib.request import ProxyHandler, build_opener
 
 import msgspec
@@ -59,7 +61,7 @@ def huge_start(recording: Path) -> str:
     return f"{seconds:.1f} s to the first result"
 
 
-def console_start(results: Path) -> str:
+def console_times(results: Path) -> dict[str, str]:
     with Launcher() as launcher:
         port = free_port()
         start = time.perf_counter()
@@ -70,15 +72,21 @@ def console_start(results: Path) -> str:
             except OSError:
                 return b"{}"
 
+        def median_ms(names: Iterable[str]) -> str:
+            return f"{1e3 * np.median([timeit(partial(fetch, name), number=1) for name in names]):.1f} ms"
+
         launcher.start("console", results, f"--port={port}", "--no-browser")
-        opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("tiles"), start)
-        time.sleep(1)
-        tiles = msgspec.json.decode(fetch("state/0/"))["tiles"]
-        start = time.perf_counter()
-        for segment, row, column, _ in tiles:
-            fetch(f"tile/0/{segment}/{row}/{column}.png")
-        each = (time.perf_counter() - start) / len(tiles)
-    return f"{opened:.1f} s to the map; {each * 1e3:.1f} ms for each of {len(tiles)} tiles"
+        opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("mosaic"), start)
+        fetch("frame/0/preview")
+        first_frame, state = time.perf_counter() - start, msgspec.json.decode(fetch("state/0/"))
+        tiles = median_ms("mosaic/0/{}/{}/{}.png".format(*tile) for tile in state["mosaic"])
+        passes = median_ms("passes/{segment}/{x}/{y}".format(**each) for _, each in state["contacts"])
+        numbers = np.random.default_rng(0).integers(msgspec.json.decode(fetch("timeline"))["frames"], size=50)
+        raw, denoised = (median_ms(f"frame/{each}/{view}" for each in numbers) for view in ("raw", "preview"))
+    return {
+        "console": f"{opened:.1f} s to the map; {tiles} a tile",
+        "playback": f"{first_frame:.1f} s to a frame; then {raw} raw, {denoised} denoised, {passes} passes",
+    }
 
 
 def client_cost(launcher: Launcher) -> str:
@@ -104,15 +112,19 @@ def main() -> None:
     parser.add_argument("inputs", type=Path, nargs="*", help="to process besides simulated dives")
     inputs = parser.parse_args().inputs
     with Launcher() as launcher:
-        short, long, fcn = (launcher.folder / name for name in ("short.aris", "long.aris", "fcn.onnx"))
+        names = "short.aris", "long.aris", "fcn.onnx", "out"
+        short, long, fcn, out = (launcher.folder / name for name in names)
         write_dive(Dive(_SHORT, seed=71), short)
         write_dive(Dive(_LONG, seed=72), long)
         os.sync()
         rows = {"--help": f"{np.median([finished(launcher, '--help') for _ in range(9)]):.2f} s"}
         processed(launcher, short)  # so that no kernel is left to compile
-        rows |= {f"process {source.name}": processed(launcher, source) for source in (*inputs, short, long)}
+        for source in (*inputs, short, long):
+            rows[f"process {source.name}"] = processed(launcher, source)
+            if source in (short, long):
+                rows[f"report {source.name}"] = f"{finished(launcher, 'report', out):.1f} s"
+                rows |= {f"{name} {source.name}": took for name, took in console_times(out).items()}
         rows["process, 10 GB"] = huge_start(short)
-        rows["console, on the long dive"] = console_start(launcher.folder / "out")
         rows["edge.client"] = client_cost(launcher)
         seconds = finished(launcher, "export", WINDOW_FORM, "--out", fcn)
         rows["export, the published network"] = f"{seconds:.1f} s"
