@@ -14,7 +14,7 @@ from selenium.webdriver.common.actions.action_builder import ActionBuilder  # no
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin  # noqa: E402
 
 Keys = webdriver.Keys
-PATIENCE = 25
+PATIENCE = 90  # seconds, in which `run` may have to compile its kernels
 _PROGRAMS = {"chromium": ("chromium", "chromedriver"), "firefox": ("firefox-esr", "geckodriver")}
 _WATCH_ERRORS = """window.failures = [];
 addEventListener("error", (event) => failures.push(event.message));
@@ -101,7 +101,8 @@ class Page:
         self.find(selector).click()
 
     def fill(self, selector, *text):
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, *text)
+        self.find(selector).send_keys(Keys.CONTROL, "a")
+        self.press(*text)
 
     def choose(self, selector, value):
         self.click(f"{selector} option[value='{value}']")
