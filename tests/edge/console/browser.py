@@ -89,7 +89,7 @@ class Page:
     def shows(self, selector, text):
         """Waits for a visible element with that text."""
         read = 'it.checkVisibility() ? (it.matches("input") ? it.value : it.textContent) : ""'
-        return eventually(lambda: "\n".join(self.each(selector, read)), lambda shown: text in shown)
+        return eventually(lambda: "\n".join(self.each(selector, read) or ()), lambda shown: text in shown)
 
     def lacks(self, selector):
         eventually(lambda: any(self.each(selector, "it.checkVisibility()")), False)
@@ -169,6 +169,7 @@ class Page:
         (tab,) = eventually(lambda: set(self.driver.window_handles) - {home})
         self.driver.switch_to.window(tab)
         try:
+            eventually(lambda: (self.driver.current_url or "").startswith(self.address))
             yield
         finally:
             self.driver.close()

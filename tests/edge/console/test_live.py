@@ -106,7 +106,7 @@ def test_the_sonar_is_set_and_its_control_asked_for_and_withdrawn_while_run_is_s
     page.shows("#sonar-has", "gain 17 dB")
     assert page.each("#sonar-form input", "it.value") == ["", "4", ""]
     page.press(Keys.ENTER)
-    assert "gain 17 dB" in page.shows("#sonar-has", " to 4 m")
+    assert "gain 17 dB" in page.shows("#sonar-has", " to 3.9 m")  # its sample period is in whole microseconds
     page.fill("[name=gain]", "30", Keys.ENTER)
     page.shows("#answer", "Not done: the gain must be a number from 0 to 24")
 
