@@ -3,7 +3,7 @@
 import { AMBER, BLUE, GREEN, INK, PINK, blank, label, line, ring, roundLength, tint } from "./canvas.js";
 import { $, tell } from "./dom.js";
 
-const MARGIN = 34;
+const MARGIN = 44, LABEL_ROOM = 120;
 
 /** `dim` marks an old picture, and `spot` is a place to point out. */
 export function drawFan({ view, picture, proposals = [], note, dim, gaps, spot }) {
@@ -24,7 +24,7 @@ export function drawFan({ view, picture, proposals = [], note, dim, gaps, spot }
   }
   const arc = (range) => Array.from({ length: 25 }, (_, step) => polar(range, view.starboard + ((view.port - view.starboard) * step) / 24));
   line(pen, [...arc(view.near), ...arc(view.far).reverse()], INK + "60", true);
-  const step = roundLength((view.far - view.near) / 4);
+  const step = roundLength(Math.max((view.far - view.near) / 4, (LABEL_ROOM * Math.sin(widest)) / scale));
   for (let count = Math.ceil(view.near / step); count * step <= view.far; count++) {
     const [u, v] = polar(count * step, view.starboard);
     line(pen, arc(count * step), "#ffffff50");
