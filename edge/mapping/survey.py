@@ -16,16 +16,16 @@ from edge.core.pose import Pose
 from edge.core.raster import Raster
 from edge.core.results import UNCORRECTED, MapCorrection, Proposal, TrackedFrames, TrackedPose
 from edge.mapping.contact_store import ContactStore
-from edge.mapping.contacts.association import ContactAssociator, Landmark
+from edge.mapping.contacts.association import ContactAssociator
 from edge.mapping.contacts.visit import Moment
-from edge.mapping.dive_matching import matched_contacts
+from edge.mapping.dive_matching import DiveMap, matched_contacts
 from edge.mapping.earlier_navigation import place_earlier_survey
 from edge.mapping.fit_schedule import FitSchedule
 from edge.mapping.layout import Layout
 from edge.mapping.loop_closure import LoopCloser
 from edge.mapping.observer import Observer
 from edge.mapping.painter import Painter
-from edge.mapping.patch import Observation, Patch
+from edge.mapping.patch import Observation
 from edge.mapping.patch_builder import PatchBuilder
 from edge.mapping.patch_odometry import PatchOdometry, uncertainty_after
 from edge.mapping.regrounding import Regrounder
@@ -160,12 +160,17 @@ class Survey:
             return
         self._matched, latest = len(self._patches), self._patches[-1]
 
-        def landmarks(dives: range) -> list[tuple[Landmark, Patch]]:
+        def mapped(dives: range) -> DiveMap:
             own = self.associator.landmarks(latest.segment, dives)
-            return [(each, self._patches[self._trajectory.patch_at(each.step)]) for each in own]
+            patches = [
+                each for each in self._patches if each.segment == latest.segment and each.dive in dives
+            ]
+            return DiveMap(
+                [(each, self._patches[self._trajectory.patch_at(each.step)]) for each in own], patches
+            )
 
-        earlier, new = landmarks(range(latest.dive)), landmarks(range(latest.dive, latest.dive + 1))
-        for constraint in matched_contacts(earlier, new):
+        earlier, new = mapped(range(latest.dive)), mapped(range(latest.dive, latest.dive + 1))
+        for constraint in matched_contacts(earlier, new, self.file.looks):
             self.layout.constrain(constraint)
             self._schedule.note_loop(latest.segment)
 
