@@ -22,6 +22,7 @@ Name = Annotated[str, Meta(max_length=200)]
 Frequency = Literal["auto", "high", "low"]
 Scales = Annotated[tuple[Annotated[float, Meta(ge=0.25, le=4)], ...], Meta(min_length=1, max_length=6)]
 Weights = Literal["open", "watertank"]
+LATE_SECTIONS = "georeference", "report"  # that a finished survey can be given
 BUNDLED_PROPOSERS = ("boxes", "objectness")  # the first is the default
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.core.config import Settings
+from edge.core.config import LATE_SECTIONS, Settings
+from edge.core.navigation import Heading
 from edge.mapping.survey_file import NAME, SurveyFile
 from edge.outputs.contacts_file import CHIPS
 from edge.outputs.ownership import UNNUMBERED, made_files
@@ -48,7 +49,7 @@ def earlier_results(folder: Path, overwrite: bool) -> Earlier:
     run = _run_in(folder)
     try:
         with closing(SurveyFile(folder / NAME)) as survey:
-            made, reviewed = made_files(folder, survey), survey.reviewed
+            made, reviewed = made_files(folder, survey), survey.reviewed or _was_given_more(folder, survey)
     except (UserError, sqlite3.Error, msgspec.DecodeError):
         made, reviewed = [folder / name for name in UNNUMBERED if run], (folder / NAME).exists()
     files = [*(folder / name for name in _SURVEY_FILES), *made, *(_streamed(folder, run) if run else ())]
@@ -89,6 +90,26 @@ def settings_as_run(folder: Path) -> Settings:
         return msgspec.convert(run.settings if (run := _run_in(folder)) else {}, Settings)
     except msgspec.ValidationError:
         return Settings()
+
+
+def _was_given_more(folder: Path, survey: SurveyFile) -> bool:
+    """Whether a position, a name or a coordinate system came after its run."""
+    as_run, info = settings_as_run(folder), survey.run_info
+    differs = info and any(getattr(info.settings, name) != getattr(as_run, name) for name in LATE_SECTIONS)
+    return bool(differs) or has_further_positions(survey)
+
+
+def has_further_positions(survey: SurveyFile) -> bool:
+    """Whether a segment was given a start other than the one in the survey's settings."""
+    if not (given := [each.reading for each in survey.observations() if each.reading.origin == "settings"]):
+        return False
+    start = survey.run_info.settings.georeference
+    return any(
+        each.degrees != start.heading_deg
+        if isinstance(each, Heading)
+        else each.latitude != start.latitude_deg
+        for each in given
+    )
 
 
 def _run_in(folder: Path) -> _Run | None:

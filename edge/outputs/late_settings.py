@@ -4,15 +4,13 @@ from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
-from edge.core.config import GeoreferenceSettings, Settings
+from edge.core.config import LATE_SECTIONS, GeoreferenceSettings, Settings
 from edge.core.placement import Placement
 from edge.mapping.late_position import give_position
 from edge.mapping.survey_file import SurveyFile
 from edge.outputs.earth import Projection, named_system
 from edge.outputs.site_mosaic import placed_sites, suited_projection
 from edge.util.errors import UserError
-
-LATE_SECTIONS = "georeference", "report"
 
 
 def apply_settings(file: SurveyFile, settings: Settings, segment: int | None = None) -> None:

@@ -12,7 +12,7 @@ from edge.core.mounting import mounted
 from edge.core.results import RunInfo
 from edge.mapping.carry_over import Carried, carry_over
 from edge.mapping.survey_file import NAME, SurveyFile
-from edge.outputs.earlier import discard, settings_as_run
+from edge.outputs.earlier import discard, has_further_positions, settings_as_run
 from edge.outputs.folder import OutputFolder
 from edge.outputs.late_settings import carry_late_settings
 from edge.sources.inputs import Inputs
@@ -27,22 +27,30 @@ def take_over_review(folder: OutputFolder, inputs: Inputs, settings: Settings, s
         return {}
     kept = f"The earlier survey is kept in {printable(str(aside))}"
     try:
-        reviewed, carried, not_found = _carried(aside, folder, inputs, settings, stop)
+        (reviewed, carried, not_found), has_positions = _carried(aside, folder, inputs, settings, stop)
     except KeyboardInterrupt:
         return {"Review": f"not carried over, until `process --overwrite` runs to its end. {kept}"}
     except (UserError, sqlite3.DatabaseError, ValueError) as error:
         return {"Review": f"not carried over: {printable(str(error))}. {kept}"}
+    if not reviewed:
+        return {
+            "Review": f"no contact was reviewed, so give its position or names again with `report`. {kept}"
+        }
     if not carried:
         return {"Review": f"not carried over, as it is of another input. {kept}"}
     words = f"carried over for {carried} of {reviewed} contacts"
     words += f"; {not_found} that this run did not find are kept as they were" * bool(not_found)
-    if carried < reviewed or not folder.set_aside:
+    words += "; give the positions of its further segments again" * has_positions
+    if carried < reviewed or has_positions or not folder.set_aside:
         return {"Review": f"{words}. {kept}"}
     discard(aside)
     return {"Review": f"{words}, so {aside.name} is removed"}
 
 
-def _carried(aside: Path, folder: OutputFolder, inputs: Inputs, settings: Settings, stop: Stop) -> Carried:
+def _carried(
+    aside: Path, folder: OutputFolder, inputs: Inputs, settings: Settings, stop: Stop
+) -> tuple[Carried, bool]:
+    """With whether the earlier survey has positions that are not carried."""
     with (
         closing(SurveyFile(aside / NAME)) as earlier,
         closing(SurveyFile(folder.survey_path, "write")) as new,
@@ -52,7 +60,7 @@ def _carried(aside: Path, folder: OutputFolder, inputs: Inputs, settings: Settin
         outcome = carry_over(earlier, new, _frame_pairs(inputs, info, settings, stop), mirrored)
         if outcome.carried:
             carry_late_settings(info.settings, settings_as_run(aside), new)
-        return outcome
+        return outcome, has_further_positions(earlier)
 
 
 def _frame_pairs(

@@ -11,11 +11,12 @@ from edge.core.config import ReportSettings, Settings
 from edge.mapping.late_position import give_position
 from edge.mapping.survey_file import NAME, SurveyFile
 from edge.messages.controls import AddContact, EditContact
+from edge.outputs.earlier import has_further_positions
 from edge.outputs.late_settings import apply_settings
 from edge.outputs.ownership import are_outdated
 from edge.outputs.results import write_results
 from edge.util.errors import UserError
-from tests.helpers import edit, released_results
+from tests.helpers import edit, in_process, released_results
 
 GEOD = Geod(ellps="WGS84")
 
@@ -143,3 +144,16 @@ def test_settings_that_are_not_given_stay_and_any_change_outdates_the_files(unpl
         apply_settings(file, Settings(report=ReportSettings(client="")))
         assert file.run_info.settings.report == ReportSettings(site="Quay")
         assert file.run_info.settings.mounting.forward == 2
+
+
+def test_a_position_that_cannot_be_carried_over_is_set_aside(unplaced, tmp_path):
+    with opened(unplaced) as file:
+        give_position(file, Start(10, 20, 30))
+    assert "give its position or names again" in in_process(
+        "process", unplaced / "a.aris", "--out", unplaced, "--overwrite"
+    )
+    with opened(unplaced / "reviewed-1") as file:
+        assert file.run_info.settings.georeference == Start(10, 20, 30) and not has_further_positions(file)
+    with opened(released_results(tmp_path / "old")) as file:
+        give_position(file, Start(11, 21, 31), max(each.number for each in file.segments()))
+        assert has_further_positions(file)
