@@ -168,12 +168,10 @@ class FinishedSurvey:
 
 def _notices(file: SurveyFile, read_only: bool) -> list[str]:
     """What a reviewer must know of a survey before trusting it."""
-    info = file.run_info
     holds = {
-        "This survey is simulated": "(simulated)" in info.title,
+        "This survey is simulated": file.run_info.is_simulated,
         _ASSUMED: file.assumed_metres_per_px,
-        "The run was cut short, so this is only what it had saved": file.cut_short
-        or "Interrupted" in info.facts,
+        "The run was cut short, so this is only what it had saved": file.is_incomplete,
         "The folder is read-only, so nothing can be changed": read_only,
     }
     return [words for words, is_so in holds.items() if is_so]

@@ -175,6 +175,10 @@ class RunInfo(msgspec.Struct, frozen=True, kw_only=True):
     timings: dict[str, str]
     warnings: list[str]
 
+    @property
+    def is_simulated(self) -> bool:
+        return "(simulated)" in self.title or self.title == "simulated dive"
+
 
 def contact_uncertainty(of_the_map: float | None, size: float) -> float | None:
     """An echo's middle is not quite its object's, so the object's size adds to the map's uncertainty."""

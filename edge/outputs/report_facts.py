@@ -47,10 +47,9 @@ def headline_rows(
 
 def notices(file: SurveyFile, finds: list[Contact]) -> Iterator[tuple[str, str]]:
     """Each has a heading, and what follows from it."""
-    info, fits = file.run_info, file.earth_fits()
-    if "(simulated)" in info.title or info.title == "simulated dive":
+    if file.run_info.is_simulated:
         yield "Simulated", "These are simulated data, and show no real site."
-    if file.cut_short or "Interrupted" in info.facts:
+    if file.is_incomplete:
         yield "Cut short", "The survey was cut short. This report holds what had been mapped by then."
     if file.assumed_metres_per_px:
         yield (
@@ -65,7 +64,7 @@ def notices(file: SurveyFile, finds: list[Contact]) -> Iterator[tuple[str, str]]
     elif unplaced:
         which = f"{len(unplaced)} of its {len(segments)} segments, with {count} find{'s' * (count != 1)}"
         yield "Partly placed on the Earth", f"No position is known for {which}. {_OWN_FRAME}"
-    if any(fit.doubt for fit in fits.values()):
+    if any(fit.doubt for fit in file.earth_fits().values()):
         yield "Doubtful position", "It may be further off than the stated uncertainty. The appendix says why."
 
 

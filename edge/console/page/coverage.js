@@ -6,9 +6,9 @@ import { $, element } from "./dom.js";
 const BANDS = [
   { from: 0, colour: [0, 0, 0, 0], words: "Never in view" },
   { from: 1, colour: [235, 50, 50, 190], words: "In view, but in shadow or unlit" },
-  { from: 2, colour: [240, 230, 110, 150], words: "Seen in 1 to 4 frames" },
-  { from: 6, colour: [60, 190, 190, 130], words: "5 to 19 frames" },
-  { from: 21, colour: [50, 100, 230, 130], words: "20 or more" },
+  { from: 2, colour: [240, 230, 110, 150], words: "Seen in 1 to 9 frames" },
+  { from: 11, colour: [60, 190, 190, 130], words: "10 to 99 frames" },
+  { from: 101, colour: [50, 100, 230, 130], words: "100 or more" },
 ];
 const COLOURS = Array.from({ length: 256 }, (_, level) => BANDS.findLast(({ from }) => from <= level).colour);
 

@@ -78,6 +78,11 @@ class Database:
         return not self.note("ended", bool)
 
     @property
+    def is_incomplete(self) -> bool:
+        """Whether its run was cut short, or was stopped before the end of its input."""
+        return self.cut_short or "Interrupted" in self.run_info.facts
+
+    @property
     def rebooted_since(self) -> bool:
         """Whether the latest run is known to have been in another boot of the machine."""
         return self.note("boot", str) not in (None, boot_id())
