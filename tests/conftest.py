@@ -21,6 +21,45 @@ if find_spec("hypothesis"):
 if not find_library("cuda"):  # numba reads this once, when it is imported
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
 
+# Each worker has one core. The threads of torch and OpenBLAS would spin on the other's.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# The long files start first, so that the workers end together. Those that never wait in real time lead, since
+# in CI they run beside the installer's check.
+FIRST = (
+    "tests/export/test_recipes.py",
+    "tests/export/test_matchers.py",
+    "tests/calib/",
+    "tests/edge/navigation/test_fusion.py",
+    "tests/export/",
+    "tests/edge/stages/",
+    "tests/test_offline_cores.py",
+    "tests/edge/validation/",
+    "tests/edge/console/",
+    "tests/edge/live/",
+    "tests/edge/tether/",
+    "tests/edge/commands/",
+    "tests/edge/sonar/test_sonar.py",
+    "tests/bench/",
+    "tests/edge/outputs/",
+    "tests/released/",
+    "tests/test_",
+    "tests/gpu/",
+)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, FIRST), True].index(True))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    """In CI, the second worker starts when the installer's check has given up its lock on the second core."""
+    if os.environ.get("PYTEST_XDIST_WORKER") == "gw1" and (lock := os.environ.get("ARIS_EDGE_SECOND_CORE")):
+        subprocess.run(["flock", lock, "true"], check=True)
+    return (yield)
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):

@@ -115,8 +115,11 @@ def test_a_hung_map_does_not_block_sigterm(loop, pings, tmp_path):
     assert run.returncode == 0
 
 
-def test_a_map_that_cannot_be_kept_is_a_fault_and_a_failure_and_what_was_saved_opens(loop, pings, tmp_path):
+def test_a_map_that_cannot_be_kept_is_a_fault_and_a_failure_and_what_was_saved_opens(
+    loop, pings, tmp_path, monkeypatch
+):
     """A limit on the size of files, which each new process inherits, stands in for a full disk."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would keep a file that the limit cut short
     run = loop.boot()
     loop.feed(pings[:5])
     until(loop.client, in_state("waiting"))
