@@ -121,6 +121,8 @@ class Dive:
 
     def altitudes(self) -> np.ndarray:
         """Of the sonar in each frame, above the seabed under it."""
+        if not self.relief:  # a seabed takes half a second to make
+            return self._heights()
         seabed, _ = self._seabed()
         return self._heights() - [swell_height(seabed, float(x), float(y)) for x, y, _ in self.track()]
 
