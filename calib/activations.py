@@ -34,7 +34,7 @@ def conv_inputs(model: Model, images: NetworkInputs, label: str) -> Iterator[tup
             graph = model.for_pixels(pixels.shape[1:])
             del graph.graph.output[:]
             graph.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
-            sessions[pixels.shape] = open_session(graph, 2, model.name)
+            sessions[pixels.shape] = open_session(graph, 2, model.name, spin=False)
         return run_session(sessions[pixels.shape], {PIXELS: pixels[None]}, model.name)
 
     for pixels, mask in with_progress(images, len(images), label):

@@ -149,7 +149,7 @@ class SourceModel:
 
     @cached_property
     def _session(self) -> onnxruntime.InferenceSession:
-        return open_session(self._original, 2, "it")
+        return open_session(self._original, 2, "it", spin=False)
 
     def _rescales(self) -> bool:
         """Whether it starts by scaling grey levels down itself, as Keras's Rescaling layer does."""
