@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from ctypes.util import find_library
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,17 @@ def cache(tmp_path_factory, monkeypatch):
     return folder / "aris-edge" / "engines"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def seabeds(request):
+    """Each is made once, except in the simulator's own tests and in tests/gpu."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name not in ("simulator", "gpu"):
+            from tests.seabeds import kept_seabed
+
+            patch.setattr("edge.simulator.dive.make_seabed", kept_seabed)
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("ARIS_EDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -134,6 +146,19 @@ def recording(dive, tmp_path_factory):
 
     path = tmp_path_factory.mktemp("dive") / "dive.aris"
     write_dive(dive, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def short_recording(recording, tmp_path_factory):
+    """The first eight frames of `recording`, for tests in which the length plays no part."""
+    from edge.aris.writer import RecordingWriter
+    from edge.sources import Recording
+
+    path = tmp_path_factory.mktemp("short") / recording.name
+    with closing(RecordingWriter(path, (source := Recording(recording)).file_header)) as writer:
+        for frame in islice(source, 8):
+            writer.write(frame.header, frame.samples)
     return path
 
 

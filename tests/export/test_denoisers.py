@@ -37,14 +37,16 @@ def test_the_neighbor2neighbor_u_net(tmp_path, backend, pings, exporter):
         np.testing.assert_allclose(denoise.guide(raw)[:-128], expected[:-128], atol=0.2)
 
 
-def test_a_u_net_is_calibrated_and_runs(tmp_path, backend, recording):
+def test_a_u_net_is_calibrated_and_runs(tmp_path, backend, recording, short_recording):
     exported(backend, saved(UNet(1, gain=0.02), tmp_path / "a.onnx", (1, 1, 64, 64), free=(0, 2, 3)))
     printed = in_process(
         "calibrate", tmp_path / "denoiser.onnx", recording, "--frames", 4, "--out", tmp_path / "b.onnx"
     )
     assert "20 of 20 in INT8" in printed
     config = settings_file(tmp_path, denoise="b.onnx")
-    assert "b.onnx, INT8" in in_process("process", recording, "--out", tmp_path / "out", "--config", config)
+    assert "b.onnx, INT8" in in_process(
+        "process", short_recording, "--out", tmp_path / "out", "--config", config
+    )
 
 
 def test_keras(tmp_path, backend, pings):

@@ -51,11 +51,15 @@ def test_the_tracker_recovers_through_it(matcher_file, backend, denoise, pings, 
     assert tracked.pose == pytest.approx(pings[14].pose, abs=0.01)
 
 
-def test_it_is_calibrated_by_pose_and_named_in_the_results(matcher_file, recording, tmp_path):
+def test_it_is_calibrated_by_pose_and_named_in_the_results(
+    matcher_file, recording, short_recording, tmp_path
+):
     printed = in_process("calibrate", matcher_file, recording, "--frames", 8, "--out", tmp_path / "b.onnx")
     assert "100% of 2 poses agree with FP32's" in printed
     config = settings_file(tmp_path, register="b.onnx")
-    assert "b.onnx, INT8" in in_process("process", recording, "--out", tmp_path / "out", "--config", config)
+    assert "b.onnx, INT8" in in_process(
+        "process", short_recording, "--out", tmp_path / "out", "--config", config
+    )
 
 
 class Edited(nn.Module):

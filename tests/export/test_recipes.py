@@ -1,8 +1,10 @@
 """The recipes, for a few steps on simulated images."""
 
 import json
+import runpy
 import subprocess
 import sys
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -16,7 +18,7 @@ from export.labels import LabelledImages
 from export.recipes.box_crops import BoxCrops
 from export.recipes.box_scenes import LabelledScene
 from export.recipes.sketches.scene import sketched_scene
-from tests.helpers import ROOT, fan_picture, in_process, save, succeeds
+from tests.helpers import ROOT, fan_picture, in_process, save
 
 PIER = {"file": "pier.json", "info": {"description": "Pier 4", "year": "2026"}, "images": 4, "scenes": 1}
 DENOISED = {"denoiser": "denoiser.onnx"}
@@ -53,9 +55,16 @@ def labels(pings, tmp_path_factory):
 
 
 def train(name, labels, out, *options):
-    command = [sys.executable, "-m", f"export.recipes.{name}", labels, "--out", out, "--steps", "4", *options]
-    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
+    """As `python -m` does, but in this process, since torch and its exporter take many seconds to load."""
+    arguments = [name, str(labels), "--out", str(out), "--steps", "4", *options]
+    with patch.object(sys, "argv", arguments), patch("export.script.configure_logging"):
+        runpy.run_path(str(ROOT / f"export/recipes/{name}.py"), run_name="__main__")
     assert not any(text.encode() in out.read_bytes() for text in (str(ROOT), str(labels.parent), "Debris"))
+
+
+def train_as_process(name, *arguments):
+    command = [sys.executable, "-m", f"export.recipes.{name}", "--steps=4", *arguments]
+    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
 
 
 def credit_of(path):
@@ -83,11 +92,13 @@ def test_labels_land_on_their_objects_in_the_fan_image(recipe, labels):
 
 def test_the_objectness_recipe_gives_a_model_that_exports(recipe, labels, tmp_path):
     train("objectness", labels, tmp_path / "windows.onnx", "--holdout", "2", "--licence", "Ours alone")
-    assert "96 × 96" in succeeds("export", tmp_path / "windows.onnx", "--out", tmp_path / "fcn.onnx").stdout
+    assert "96 × 96" in in_process("export", tmp_path / "windows.onnx", "--out", tmp_path / "fcn.onnx")
     assert credit_of(tmp_path / "fcn.onnx") == ("Ours alone", PIER | DENOISED | {"boxes": 3})
 
 
-def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_path, recording):
+def test_the_box_recipe_gives_a_model_that_the_loop_runs(
+    recipe, labels, tmp_path, recording, short_recording
+):
     train("boxes", labels, tmp_path / "own.onnx", "--seabeds", "1", "--without", "tire")
     assert load_model(tmp_path / "own.onnx", "cells").description.polar_cell == (16, 8)
     printed = in_process(
@@ -96,9 +107,8 @@ def test_the_box_recipe_gives_a_model_that_the_loop_runs(recipe, labels, tmp_pat
     assert "not stated; trained on pier.json (images: 5, scenes: 2, boxes: 3; description:" in printed
     more = {"images": 5, "scenes": 2, "boxes": 3, "simulated": "simulated seabeds (1) and sketches (32)"}
     assert credit_of(tmp_path / "b.onnx") == ("not stated", PIER | more)
-    assert (
-        "own.onnx"
-        in succeeds("process", recording, "--out", tmp_path, "--proposer", tmp_path / "own.onnx").stdout
+    assert "own.onnx" in in_process(
+        "process", short_recording, "--out", tmp_path, "--proposer", tmp_path / "own.onnx"
     )
 
 
@@ -170,22 +180,13 @@ def test_the_denoiser_recipe_gives_a_model_that_the_loop_runs(
 
 def test_the_matcher_recipe_gives_a_model_that_exports(recipe, labels, tmp_path):
     train("matcher", labels, tmp_path / "a.onnx", "--dives=1", "--licence=MIT")
-    done = succeeds("export", tmp_path / "a.onnx", "--kind=matcher", "--out", tmp_path / "b.onnx")
-    assert "matched points" in done.stdout
+    printed = in_process("export", tmp_path / "a.onnx", "--kind=matcher", "--out", tmp_path / "b.onnx")
+    assert "matched points" in printed
     assert credit_of(tmp_path / "b.onnx") == ("MIT", PIER | DENOISED | {"simulated": "simulated dives (1)"})
 
 
 def test_a_recipe_needs_no_real_image(recipe, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "export.recipes.denoiser",
-        "--steps=4",
-        "--dives=1",
-        "--out",
-        tmp_path / "a.onnx",
-    ]
-    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
+    train_as_process("denoiser", "--dives=1", "--out", tmp_path / "a.onnx")
     credit = load_model(tmp_path / "a.onnx", "denoiser").description.credit
     assert credit == "not stated; trained on simulated dives (1) and sketches (16)"
 
@@ -195,6 +196,6 @@ def test_a_recipe_needs_no_real_image(recipe, tmp_path):
 )
 def test_too_little_data_is_one_line(recipe, labels, tmp_path, name, holdout, cause):
     with pytest.raises(subprocess.CalledProcessError) as failed:
-        train(name, labels, tmp_path / "a.onnx", "--holdout", *holdout.split())
+        train_as_process(name, labels, "--out", tmp_path / "a.onnx", "--holdout", *holdout.split())
     (line,) = failed.value.stderr.decode().splitlines()
     assert cause in line

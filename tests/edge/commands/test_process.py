@@ -137,7 +137,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, name, content, cau
     assert not (tmp_path / "out").exists()
 
 
-def test_earlier_results_are_replaced_only_when_asked(results, recording, tmp_path):
+def test_earlier_results_are_replaced_only_when_asked(results, recording, short_recording, tmp_path):
     out = shutil.copytree(results, tmp_path / "out")
     (out / "notes.txt").write_text("mine")
     before = {file: file.read_bytes() for file in out.rglob("*.*")}
@@ -146,7 +146,7 @@ def test_earlier_results_are_replaced_only_when_asked(results, recording, tmp_pa
     assert "does not exist" in refusal("process", tmp_path / "typo.aris", "--out", out, "--overwrite")
     assert "replace or mix" in refusal("process", out / "denoised.aris", "--out", out, "--overwrite")
     assert {file: file.read_bytes() for file in out.rglob("*.*")} == before
-    succeeds("process", recording, "--out", out, "--overwrite")
+    succeeds("process", short_recording, "--out", out, "--overwrite")
     assert {file.name for file in out.iterdir()} == FILES | {"notes.txt"}
 
 

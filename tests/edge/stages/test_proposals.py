@@ -108,8 +108,8 @@ def test_consensus_follows_its_definition(backend, denoise, pings):
 
 
 @pytest.mark.parametrize("name", ["objectness", "boxes"])
-def test_heat_maps_peak_at_the_best_proposal(recording, tmp_path, pings, name):
-    printed = in_process("process", recording, "--out", tmp_path, "--heat-maps", "--proposer", name)
+def test_heat_maps_peak_at_the_best_proposal(short_recording, tmp_path, pings, name):
+    printed = in_process("process", short_recording, "--out", tmp_path, "--heat-maps", "--proposer", name)
     assert name in printed
     best, fan = json_lines(tmp_path / "frames.jsonl")[7]["proposals"][0], fan_image(pings[7].frame)
     heat = cv2.imread(str(tmp_path / "heat/000007.png"), -1)
@@ -117,7 +117,7 @@ def test_heat_maps_peak_at_the_best_proposal(recording, tmp_path, pings, name):
     assert heat[row, column] == heat.max() == pytest.approx(best["score"] * 255, abs=1)
     assert np.median(heat[fan.table.mask > 0]) < 40
     assert not heat[fan.table.mask == 0].any()
-    in_process("process", recording, "--out", tmp_path, "--overwrite", "--threshold", 1)
+    in_process("process", short_recording, "--out", tmp_path, "--overwrite", "--threshold", 1)
     assert not list(tmp_path.glob("*/*.png"))
 
 

@@ -102,7 +102,7 @@ def test_nan_on_the_users_frames_bars_a_precision_even_after_an_upgrade(
     assert started() == "fp16"
 
 
-def test_the_commands_as_processes(recording, tmp_path):
+def test_the_commands_as_processes(short_recording, tmp_path):
     def on_doubles(*arguments):
         command = [sys.executable, "-m", "tests.doubles.stack", *map(str, arguments)]
         environment = os.environ | {"ENGINE_HABITS": "int8=unbuildable fp16=unbuildable"}
@@ -110,7 +110,7 @@ def test_the_commands_as_processes(recording, tmp_path):
 
     printed = on_doubles("build", "--frames", 1).stdout
     assert all(f"{name}.onnx" in printed for name in ("denoiser", "boxes", "objectness.int8", "matcher"))
-    done = on_doubles("process", recording, "--out", tmp_path)
+    done = on_doubles("process", short_recording, "--out", tmp_path)
     assert "building" not in done.stderr
     run = json.loads((tmp_path / "run.json").read_text())
     assert (run["backend"], run["precisions"]) == (
