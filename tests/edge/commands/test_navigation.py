@@ -8,9 +8,11 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from itertools import compress
 
 import numpy as np
 import pytest
+import zmq
 from msgspec import msgpack
 
 from edge.aris.header import with_fields
@@ -19,11 +21,14 @@ from edge.client import Client, ContactUpdate, Proposals, Status
 from edge.core.pose import Pose
 from edge.mapping.survey_file import NAME
 from edge.messages.controls import AddContact, EditContact
+from edge.messages.messages import FRAME_TOPICS, decode
+from edge.messages.navigation import decode_reading
 from edge.simulator.dive import SONARS, START_TIME, Dive
 from edge.simulator.files import write_log
 from edge.simulator.seabed import Target
 from edge.simulator.sensors import EXACT_SENSORS, sensor_readings
 from edge.simulator.site import DiveSite
+from edge.stream.sockets import publisher, subscriber
 from edge.util.errors import UserError
 from tests.helpers import contact_rows, edit, in_process, in_state, json_lines, released_results, until
 
@@ -265,6 +270,48 @@ def fly_live(start, tmp_path, recording, *arguments):
     return heard
 
 
+def replayed(start, tmp_path, recording):
+    """Each message that `replay` sends to `run`, with the readings that it sends before it."""
+    frames, navigation = (f"ipc://{tmp_path}/replayed-{name}" for name in ("frames", "navigation"))
+    with subscriber(frames) as frames_inlet, subscriber(navigation) as navigation_inlet:
+        replay = start(
+            "replay", recording, "--publish", frames, "--publish-navigation", navigation, "--rate", 50
+        )
+        sent = re.search(r"(\d+) sent.* (\d+) readings sent", replay.communicate()[0], re.DOTALL)
+        messages = [frames_inlet.recv_multipart() for _ in range(int(sent[1]) + 1)]
+        readings = [navigation_inlet.recv_multipart() for _ in range(int(sent[2]))]
+    times = [decode(each, FRAME_TOPICS).time for each in messages[:-1]]
+    due = np.searchsorted(times, [decode_reading(each).time for each in readings])
+    return [(message, list(compress(readings, due == at))) for at, message in enumerate(messages)]
+
+
+def fly_in_step(start, tmp_path, recording, *arguments):
+    """As `fly_live`, but no frame is dropped and the map is never far behind, however slow the machine."""
+    frames, results, navigation = (f"ipc://{tmp_path}/{name}" for name in ("frames", "results", "navigation"))
+    run = start(
+        "run", "--frames", frames, "--publish", results, "--navigation", navigation, "--once", *arguments
+    )
+    *steps, (end, _) = replayed(start, tmp_path, recording)
+    with (
+        publisher(frames, False, zmq.XPUB) as frames_outlet,
+        publisher(navigation, False, zmq.XPUB) as navigation_outlet,
+        Client(results, ["status", "proposals", "contacts"]) as client,
+    ):
+        heard = until(client, in_state("waiting"))
+        assert frames_outlet.poll(60_000) and navigation_outlet.poll(60_000)
+        for at, (frame, readings) in enumerate(steps):
+            for reading in readings:
+                navigation_outlet.send_multipart(reading)
+            frames_outlet.send_multipart(frame)
+            heard += until(client, lambda message: isinstance(message, Proposals))
+            if at % 4 == 0:
+                heard += until(client, lambda message: isinstance(message, Status) and not message.backlog)
+        frames_outlet.send_multipart(end)
+        heard += until(client, in_state("stopped"))
+    assert run.wait() == 0, run.stderr.read()
+    return heard
+
+
 def test_live_poses_and_contacts_are_on_the_earth_across_silt_and_process_repeats_it(
     frames, silt, start, process, tmp_path
 ):
@@ -275,7 +322,7 @@ def test_live_poses_and_contacts_are_on_the_earth_across_silt_and_process_repeat
         [each for each in readings if each.depth is None or each.time < START_TIME + 3],
         tmp_path / "a.navigation.csv",
     )
-    heard = fly_live(start, tmp_path, recording, "--out", tmp_path / "live")
+    heard = fly_in_step(start, tmp_path, recording, "--out", tmp_path / "live")
     results = [each.result for each in heard if isinstance(each, Proposals)]
     assert {result.pose.segment for result in results} == {0}
     assert all(result.pose.reckoned for result in results if SHORT <= result.index < 34)

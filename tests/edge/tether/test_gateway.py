@@ -2,7 +2,9 @@
 
 import csv
 import math
+import os
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -17,6 +19,7 @@ import pytest
 import tifffile
 import zmq
 
+from bench.harness.processes import map_process
 from bench.harness.thin_link import ThinLink, free_endpoint
 from bench.tether import pictures, vehicles_map
 from edge.client import (
@@ -35,10 +38,12 @@ from edge.client import (
     Tile,
 )
 from edge.mapping.survey_file import NAME, SurveyFile
-from edge.messages.messages import SUBSCRIBABLE, encode
+from edge.messages.messages import SUBSCRIBABLE, TOPICS, Delivery, encode
+from edge.messages.replica import Replica
 from edge.stream.frames import frame_message
 from edge.stream.keys import make_keys, read_key
 from edge.stream.sockets import bound, connect, publisher
+from edge.tether.journal import changes
 from edge.util.errors import UserError
 from tests.helpers import ROOT, in_state, refusal, succeeds, until
 
@@ -103,6 +108,21 @@ def catch_up(client, folder):
     return until(client, lambda _: pictures(client.map) == truth)
 
 
+def whole_map(folder):
+    replica, stamp = Replica(), {"run": "", "index": None, "time": None, "arrival": None}
+    with closing(SurveyFile(folder / NAME)) as survey:
+        for topic in (name.decode() for name, each in TOPICS.items() if each.delivery is Delivery.MAP):
+            for _, message in changes(survey, topic, 0, 10**9, stamp):
+                replica.update(message)
+    return replica
+
+
+def contents(replica):
+    coverage = {key: tile.png for key, tile in replica.coverage.items()}
+    track = {part: list(map(tuple, each.points)) for part, each in replica.track.items()}
+    return pictures(replica), coverage, track, replica.contacts
+
+
 def test_a_late_client_gets_everything_and_notices_a_restart(vehicle, pings, tmp_path):
     vehicle.feed(pings)
     stop(vehicle.run)
@@ -135,8 +155,8 @@ def test_a_late_client_gets_everything_and_notices_a_restart(vehicle, pings, tmp
 
 
 def test_after_a_cut_and_a_new_gateway_only_what_is_lacking_comes(vehicle, pings, tmp_path):
-    with closing(ThinLink(vehicle.gateway, 2e6, 0.01)) as link:
-        client = vehicle.client(set(SUBSCRIBABLE) - {"coverage"}, link.endpoint)  # which trails the mosaic
+    with closing(ThinLink(vehicle.gateway, 2e6, 0.01)) as link, ExitStack() as stack:
+        client = vehicle.client(endpoint=link.endpoint)
         vehicle.feed(pings[:10])
         until(client, of(Tile))
         link.cut = True
@@ -144,8 +164,17 @@ def test_after_a_cut_and_a_new_gateway_only_what_is_lacking_comes(vehicle, pings
         while client.receive(1):
             pass
         link.cut = False
-        until(client, lambda message: isinstance(message, Status) and message.state == "waiting")
-        catch_up(client, tmp_path / "out")
+        until(
+            client,
+            lambda message: (
+                isinstance(message, Status) and message.state == "waiting" and not message.backlog
+            ),
+        )
+        # On a slow machine the map may still be drawing, and what it drew next would be lacking.
+        os.kill(drawing := map_process(vehicle.run.pid), signal.SIGSTOP)
+        stack.callback(os.kill, drawing, signal.SIGCONT)
+        until(client, lambda _: contents(client.map) == contents(whole_map(tmp_path / "out")))
+        assert client.map.tiles
         vehicle.serving.kill()
         vehicle.serving.wait()
         while client.receive(0.3):
