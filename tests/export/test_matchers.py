@@ -73,8 +73,8 @@ class Edited(nn.Module):
         return self.edit(self.match(first, second))
 
 
-def export(network, folder, *options):
-    source = saved(network, folder / "a.onnx", (1, 1, 400, 400), inputs=2)
+def export(network, folder, *options, side=400):
+    source = saved(network, folder / "a.onnx", (1, 1, side, side), inputs=2)
     return in_process("export", source, "--kind=matcher", "--out", folder / "b.onnx", *options)
 
 
@@ -112,14 +112,14 @@ def test_one_wrong_match_stops_the_export(tmp_path, monkeypatch, output, row, ch
         graph = OnnxGraph(simplified(model))
         (matches,) = graph.outputs
         error = np.zeros([each.dim_value for each in matches.type.tensor_type.shape.dim])
-        column = 1275 if output == "matrix" else 20  # the matrix's is in the middle of the fan
+        column = 528 if output == "matrix" else 20  # the matrix's is in the middle of the fan
         error[0, row, column] = change
         matches.name = graph.add("Add", matches.name, error)
         return graph.to_onnx()
 
     monkeypatch.setattr("export.wrapping.simplified", damaged)
     with pytest.raises(UserError, match=r"differs from it in 1 of \d+ matches, which no tie explains"):
-        export(Loftr(output), tmp_path)
+        export(Loftr(output), tmp_path, side=256)  # a refusal takes 33 runs of the network
     assert not (tmp_path / "b.onnx").exists()
 
 
