@@ -37,10 +37,10 @@ export function listenToKeys(list, map, playback, review) {
     const { target, ctrlKey, metaKey, altKey } = event, key = event.key.toLowerCase();
     if (event.defaultPrevented || event.isComposing || document.querySelector("dialog[open]")) return;
     if (key === "escape") map.takeTool(null);
-    const isTyping = target.matches("input:not([type=range]), select");
+    const isTyping = target.matches("input:not([type=range])");
     if (key === "escape" || (key === "enter" && target.matches("#list input"))) return $("contacts").focus();
-    // A field, a button and a slider keep the keys that work them.
-    if (isTyping || altKey || (key === "enter" && target.matches("button")) || (key.startsWith("arrow") && target.matches("input"))) return;
+    // A field, a button, a menu and a slider keep the keys that work them.
+    if (isTyping || altKey || (key === "enter" && target.matches("button, select")) || (key.startsWith("arrow") && target.matches("input, select"))) return;
     const wanted = ctrlKey || metaKey ? key === "z" && !event.shiftKey && "u" : key;
     const shortcut = shortcuts.find(([, , keys]) => keys.includes(wanted));
     if (!shortcut) return;

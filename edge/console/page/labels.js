@@ -42,11 +42,12 @@ export class Labels {
   /** Sends what is due, and returns the ids whose cards are out of date. */
   update() {
     for (const [id, draft] of this.#drafts) {
-      const contact = this.contacts.get(id);
+      const contact = this.contacts.get(id), isDue = performance.now() > draft.due;
       if (!contact) this.#passOn(id, draft);
       else if (contact.first_time !== draft.time) this.#drop(id, `contact ${id} is now another one`);
-      else if (draft.saved === draft.label && (contact.label ?? "") === draft.label) this.#drop(id);
-      else if (performance.now() > draft.due) this.#send(id, draft);
+      else if (draft.saved !== draft.label && isDue) this.#send(id, draft);
+      // A merge, or another operator, may have changed it again before the page saw it.
+      else if (draft.saved === draft.label && ((contact.label ?? "") === draft.label || (isDue && contact !== draft.before))) this.#drop(id);
     }
     return [...this.#changed].filter((id) => this.#changed.delete(id));
   }
@@ -60,8 +61,8 @@ export class Labels {
   async #send(id, draft) {
     while (draft.sending) await draft.sending;
     const { label } = draft;
-    if (this.#drafts.get(id) !== draft || (draft.saved === label && performance.now() < draft.due)) return;
-    draft.due = Infinity;
+    if (this.#drafts.get(id) !== draft || draft.saved === label) return;
+    Object.assign(draft, { due: Infinity, saved: null, before: this.contacts.get(id) });
     const { refusal } = await (draft.sending = post({ control: { control: "edit_contact", contact: id, label } }));
     if (refusal && refusal !== draft.refusal) say(`The label of contact ${id} is not saved yet, and is kept here: ${refusal}`, true);
     Object.assign(draft, { sending: null, refusal, saved: refusal ? null : label, due: Math.min(draft.due, performance.now() + RETRY_MS) });

@@ -113,7 +113,7 @@ def test_with_keys_a_thousand_contacts_are_judged_sorted_merged_and_restored(pag
     page.choose("#sort", "score")
     assert page.each("#contacts li b")[:2] == ["1000", "999"]
     page.choose("#sort", "id")
-    page.press(Keys.ESCAPE, "/", "TYR")
+    page.press("/", "TYR")
     eventually(lambda: page.each("#contacts li b"), ["3"])
     page.press(*[Keys.BACKSPACE] * 3, Keys.ENTER, "m", "kk", Keys.ENTER)
     page.shows(card(3, ".facts"), "Merged or deleted")
