@@ -34,7 +34,12 @@ class Inbox:
         self.ended = False
         self._stream: str | None = None  # of the sender that was last heard
         self.sonar: SonarStatus | None = None
-        self.sonar_heard = 0.0
+        self._sonar_heard = self._listened = 0.0
+
+    @property
+    def sonar_silence(self) -> float:
+        """Seconds without the sonar's status, until this last listened. A busy loop hears nothing."""
+        return self._listened - self._sonar_heard
 
     @property
     def origin(self) -> str | None:
@@ -55,6 +60,7 @@ class Inbox:
             if received := self._receive(arrived):
                 self.dropped += newest is not None
                 newest = received
+        self._listened = time.monotonic()
         return newest
 
     def _receive(self, arrived: float) -> Arrival | None:
@@ -68,7 +74,7 @@ class Inbox:
             return None
         if isinstance(message, SonarStatus):
             self.sonar = message
-            self.sonar_heard = time.monotonic()
+            self._sonar_heard = time.monotonic()
             self._stream, self.ended = message.stream or self._stream, False
             return None
         if isinstance(message, End):

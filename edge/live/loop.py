@@ -166,7 +166,7 @@ class Loop:
 
     def _publish_status(self, state: State) -> None:
         times, inbox, now = self._frame_times, self._inbox, time.monotonic()
-        unheard = inbox.sonar and now - inbox.sonar_heard >= _SILENCE and not inbox.ended
+        unheard = inbox.sonar and inbox.sonar_silence >= _SILENCE and not inbox.ended
         faults = *self.faults, self._pipeline.fault, "`sonar` has stopped answering" if unheard else None
         status = Status(
             **self._stamp,
@@ -183,7 +183,7 @@ class Loop:
             shed=self._map.shed,
             backlog=self._map.backlog,
             shedding=[work for work, when in self._shed.items() if now - when < _SILENCE],
-            sonar=inbox.sonar if now - inbox.sonar_heard < _SILENCE else None,
+            sonar=inbox.sonar if inbox.sonar_silence < _SILENCE else None,
             health=self._health.latest,
             threshold=self._pipeline.propose.settings.threshold,
             max_proposals=self._pipeline.propose.settings.max_proposals,

@@ -123,6 +123,7 @@ def test_the_sonar_is_set_and_its_control_asked_for_and_withdrawn_while_run_is_s
     undisturbed = controls(page)
     run.terminate()
     page.shows("#alarm", "STOPPED")
+    assert "stopped answering" not in page.each("#warning")[0]
     page.click("#hold")
     page.shows("#hold", "Take control")
     with closing(Controller(SimpleNamespace(address="127.0.0.1", model=3000), sonar, 9)) as pilot:
