@@ -180,6 +180,7 @@ export class MapView {
     const track = [...this.track.values()].filter((part) => part.segment === segment);
     for (const name of ["follow", "fit", "ruler"]) $(name).ariaPressed = name === this.#mode || name === this.tool?.name;
     $("legend").hidden = !($("coverage").ariaPressed = this.#showsCoverage);
+    $("legend").classList.toggle("empty", !this.coverage.segments.has(segment));
     view.measure();
     if (!width || !height) return;
     this.#aim(mosaic, sonar, track);
