@@ -46,6 +46,11 @@ FIRST = (
     "tests/released/",
     "tests/test_",
     "tests/gpu/",
+    "tests/edge/mapping/",
+    "tests/edge/engines/",
+    "tests/edge/test_",
+    "tests/systemd/",
+    "tests/edge/messages/",
 )
 
 

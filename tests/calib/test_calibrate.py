@@ -41,6 +41,11 @@ def images(check):
     return list(check.network_inputs())
 
 
+@pytest.fixture(scope="module")
+def peaks(fp32, images):
+    return channel_peaks(fp32, images)
+
+
 def calibrate(model, folder, recording, *options):
     deepcopy(model).save(folder / "fp32.onnx")
     printed = in_process(
@@ -82,8 +87,7 @@ def test_bad_requests(fp32, recording, tmp_path):
         calibrate(fp32, tmp_path, recording, "--frames", 3)
 
 
-def test_an_int8_file_still_holds_the_fp32_model(fp32, images, backend):
-    peaks = channel_peaks(fp32, images)
+def test_an_int8_file_still_holds_the_fp32_model(fp32, images, peaks, backend):
     int8 = quantized(equalized(fp32, peaks), dict.fromkeys(peaks, 1.0))
     original, recovered = (
         scores(backend, model, images[0][0][0]) for model in (fp32, in_precision(int8, "fp32"))
@@ -91,14 +95,13 @@ def test_an_int8_file_still_holds_the_fp32_model(fp32, images, backend):
     np.testing.assert_allclose(recovered, original, atol=1e-5)
 
 
-def test_ranges_ignore_what_is_outside_the_fan(fp32, images):
+def test_ranges_ignore_what_is_outside_the_fan(fp32, images, peaks):
     far_outside = cv2.distanceTransform(1 - images[0][1], cv2.DIST_C, 3) > 10
     glaring = [(np.where(far_outside, 255, pixels).astype(np.uint8), mask) for pixels, mask in images]
-    assert channel_peaks(fp32, glaring)["image"] == channel_peaks(fp32, images)["image"] < 0.95
+    assert channel_peaks(fp32, glaring)["image"] == peaks["image"] < 0.95
 
 
-def test_percentiles_are_numpys(fp32, images):
-    peaks = channel_peaks(fp32, images)
+def test_percentiles_are_numpys(fp32, images, peaks):
     ranges = activation_ranges(fp32, images, peaks, "percentile", 99.9)
     seen = list(conv_inputs(fp32, images, ""))
     for name, value in ranges.items():
@@ -119,9 +122,9 @@ def test_entropy_clips_a_far_outlier_and_keeps_an_even_spread():
     assert least_divergent(even) > 4000
 
 
-def test_the_gate_passes_the_bundled_model_and_fails_bad_ranges(fp32, check, images):
+def test_the_gate_passes_the_bundled_model_and_fails_bad_ranges(fp32, check, peaks):
     assert check.judge_on_cpu(load_model(BUNDLED / "objectness.int8.onnx", "objectness")).passed
-    clipped = {name: float(peaks.max()) / 20 for name, peaks in channel_peaks(fp32, images).items()}
+    clipped = {name: float(each.max()) / 20 for name, each in peaks.items()}
     assert not check.judge_on_cpu(quantized(fp32, clipped)).passed
 
 

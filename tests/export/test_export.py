@@ -6,7 +6,7 @@ from onnx import helper, numpy_helper
 from edge.engines.model import BUNDLED, load_model
 from edge.stages.fan import fan_image
 from tests.export.windows import assert_scores_every_window, onnx_scorer
-from tests.helpers import refusal, succeeds
+from tests.helpers import in_process, refusal, succeeds
 
 WINDOWS = BUNDLED / "objectness.window.onnx"
 POOL = {"kernel_shape": (2, 2), "strides": (2, 2)}
@@ -33,7 +33,7 @@ def classifier(path, window, layers):
 
 @pytest.mark.parametrize("stride", [4, 8, 12])
 def test_the_published_network_matches_window_by_window(tmp_path, pings, denoise, stride):
-    succeeds("export", WINDOWS, "--out", tmp_path / "fcn.onnx", "--stride", stride)
+    in_process("export", WINDOWS, "--out", tmp_path / "fcn.onnx", "--stride", stride)
     image = fan_image(denoise(pings[0].frame)).image[150:421, 101:400] / np.float32(255)
     assert_scores_every_window(onnx_scorer(WINDOWS), tmp_path / "fcn.onnx", image, (96, 96), stride)
     description = load_model(tmp_path / "fcn.onnx", "objectness").description
