@@ -42,13 +42,3 @@ class FanPicture(msgspec.Struct, frozen=True):
     metres_per_px: float
     top: float  # x at the upper edge
     note: str | None = None  # says so if it was not denoised by the survey's own model
-
-
-class Pass(msgspec.Struct, frozen=True):
-    """An unbroken run of frames that had a place in view."""
-
-    first: int
-    last: int
-    best: int  # which has the place nearest to the middle of its fan
-    time: float  # of that frame
-    dive: int

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from edge.console.playback.answers import DiveFrames, FanPicture, Pass, PlayedFrame, Timeline
-from edge.console.playback.frame_lines import FrameLines
-from edge.console.playback.originals import MissingFrame, Originals
-from edge.console.playback.sight import Sight
-from edge.console.playback.track import PlayedTrack
+from edge.console.playback.answers import DiveFrames, FanPicture, PlayedFrame, Timeline
 from edge.core.frame import Window
 from edge.core.ground import Ground
+from edge.outputs.survey_frames.frame_lines import FrameLines
+from edge.outputs.survey_frames.originals import MissingFrame, Originals
+from edge.outputs.survey_frames.sight import Pass, Sight
+from edge.outputs.survey_frames.track import PlayedTrack
 from edge.util.errors import UserError
 
 if TYPE_CHECKING:

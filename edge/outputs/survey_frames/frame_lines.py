@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
-from edge.console.playback.track import PlayedTrack
 from edge.core.results import FrameResult
 from edge.outputs.earlier import FRAMES
+from edge.outputs.survey_frames.track import PlayedTrack
 
 
 class _Key(msgspec.Struct, frozen=True, gc=False):

@@ -2,19 +2,29 @@
 
 import math
 
+import msgspec
 import numpy as np
 
-from edge.console.playback.answers import Pass
-from edge.console.playback.mosaic_check import pixels_of
-from edge.console.playback.track import PlayedTrack
 from edge.core.frame import MAX_BEARING, Window
 from edge.core.ground import Ground
+from edge.outputs.survey_frames.mosaic_check import pixels_of
+from edge.outputs.survey_frames.track import PlayedTrack
 
 _REACH = 2.0  # in a patch's far ranges. The window can grow within a patch, but by less.
 _STEPS = 321  # in range and in bearing, at which a patch is asked whether it was painted
 _FRAMES_ASKED = 5
 _SAME_SCALE = 1.05
 _USUAL_WINDOW = Window(0.0, 0.0, -math.radians(14), math.radians(14))  # an ARIS's, for a blank patch
+
+
+class Pass(msgspec.Struct, frozen=True):
+    """An unbroken run of frames that had a place in view."""
+
+    first: int
+    last: int
+    best: int  # which has the place nearest to the middle of its fan
+    time: float  # of that frame
+    dive: int
 
 
 class Sight:

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.console.playback.copies import CopyReader, InputCopy
-from edge.console.playback.frame_lines import FrameLines
-from edge.console.playback.search import EarlierFinds, inputs_under, obvious_paths, typed_path
-from edge.console.playback.track import PlayedTrack
 from edge.core.frame import Frame
 from edge.mapping.survey_file import NAME
 from edge.outputs.earlier import DENOISED
+from edge.outputs.survey_frames.copies import CopyReader, InputCopy
+from edge.outputs.survey_frames.frame_lines import FrameLines
+from edge.outputs.survey_frames.search import EarlierFinds, inputs_under, obvious_paths, typed_path
+from edge.outputs.survey_frames.track import PlayedTrack
 from edge.sources.digest import InputDigest
 from edge.sources.pictures import Images
 from edge.util.errors import UserError

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from cachetools import LRUCache
 
-from edge.console.playback.frame_lines import FrameLines
-from edge.console.playback.mosaic_check import likeness
-from edge.console.playback.track import PlayedTrack
 from edge.core.frame import Frame, FramePlace
 from edge.core.mounting import mounted
+from edge.outputs.survey_frames.frame_lines import FrameLines
+from edge.outputs.survey_frames.mosaic_check import likeness
+from edge.outputs.survey_frames.track import PlayedTrack
 from edge.sources import open_source
 from edge.sources.rolled import Recordings
 from edge.sources.source import Source
