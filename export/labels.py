@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -18,6 +19,12 @@ from edge.util.errors import UserError
 
 _Place = Annotated[float, Meta(ge=-1e6, le=1e6)]
 _Side = Annotated[float, Meta(ge=0, le=1e6)]
+_NO_BOXES = np.empty((0, 4))
+
+
+class _Negative(msgspec.Struct):
+    bbox: tuple[_Place, _Place, _Side, _Side]
+    object_id: int | str
 
 
 class _Image(msgspec.Struct):
@@ -26,6 +33,8 @@ class _Image(msgspec.Struct):
     width: float | None = None
     height: float | None = None
     scene: int | str = 0
+    pictures: PictureSettings | None = None  # how to read it, where `aris-edge labels` wrote it
+    negatives: list[_Negative] = []
 
 
 class _Annotation(msgspec.Struct):
@@ -33,6 +42,7 @@ class _Annotation(msgspec.Struct):
     bbox: tuple[_Place, _Place, _Side, _Side]
     category_id: int | str = ""
     iscrowd: int | bool = 0
+    object_id: int | str | None = None
 
 
 class _Category(msgspec.Struct):
@@ -54,6 +64,9 @@ class LabelledImage(NamedTuple):
     scene: int | str
     boxes: np.ndarray  # left, top, width, height in the source image
     categories: list[str]
+    unreviewed: np.ndarray = _NO_BOXES  # crowds' boxes, in which nothing says that there is no object
+    negatives: np.ndarray = _NO_BOXES  # boxes around what a review rejected
+    object_ids: tuple[int | str | None, ...] = ()  # of each box, and then of each negative
 
     def outlines(self) -> list[np.ndarray]:
         """Points (x, y) around each object in the sonar's frame. It is taken to be the ellipse in its box."""
@@ -68,7 +81,7 @@ class LabelledImage(NamedTuple):
 
 
 class LabelledImages:
-    """The images that a COCO file lists. A crowd's box marks no one object, and is left out."""
+    """The images that a COCO file lists. A crowd's box marks no one object, and is kept apart."""
 
     def __init__(
         self, labels: Path, folder: Path | None = None, settings: PictureSettings | None = None
@@ -82,8 +95,11 @@ class LabelledImages:
         self.name, self.info = labels.name, _as_text(coco.info)
         self._names = {str(category.id): category.name for category in coco.categories}
         self._annotations: dict[str, list[_Annotation]] = defaultdict(list)
-        for annotation in (each for each in coco.annotations if not each.iscrowd):
-            self._annotations[str(annotation.image_id)].append(annotation)
+        self._crowds: dict[str, list[_Annotation]] = defaultdict(list)
+        for annotation in coco.annotations:
+            (self._crowds if annotation.iscrowd else self._annotations)[str(annotation.image_id)].append(
+                annotation
+            )
         ids = {str(image.id) for image in coco.images}
         if len(ids) < len(coco.images):
             raise UserError(f"{labels} gives two images the same id")
@@ -98,19 +114,26 @@ class LabelledImages:
         return len(self._images)
 
     def __iter__(self) -> Iterator[LabelledImage]:
-        readers = picture_readers(self._settings)
+        readers = cache(picture_readers)
         for index, (image, file) in enumerate(zip(self._images, self._files, strict=True)):
             picture = read_grey(file)
             if (image.height or picture.shape[0], image.width or picture.shape[1]) != picture.shape:
                 size = f"{image.width:g} × {image.height:g}"
                 raise UserError(f"{file} is not of the size at which it was labelled, {size}")
-            frame = readers.for_picture(picture, str(file))(picture, index, 0.0, file.name)
+            read = readers(image.pictures or self._settings).for_picture(picture, str(file))
+            frame = read(picture, index, 0.0, file.name)
             own = self._annotations[str(image.id)]
-            boxes = np.array([annotation.bbox for annotation in own], float).reshape(-1, 4)
-            yield LabelledImage(frame, image.scene, boxes, list(map(self._name, own)))
+            boxes, crowds, negatives = map(_boxes, (own, self._crowds[str(image.id)], image.negatives))
+            ids = (*(each.object_id for each in own), *(each.object_id for each in image.negatives))
+            names = list(map(self._name, own))
+            yield LabelledImage(frame, image.scene, boxes, names, np.unique(crowds, axis=0), negatives, ids)
 
     def _name(self, annotation: _Annotation) -> str:
         return self._names.get(str(annotation.category_id), str(annotation.category_id))
+
+
+def _boxes(entries: Sequence[_Annotation | _Negative]) -> np.ndarray:
+    return np.array([each.bbox for each in entries], float).reshape(-1, 4)
 
 
 def _as_text(info: object) -> dict[str, str]:
