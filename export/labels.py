@@ -123,7 +123,11 @@ class LabelledImages:
             read = readers(image.pictures or self._settings).for_picture(picture, str(file))
             frame = read(picture, index, 0.0, file.name)
             own = self._annotations[str(image.id)]
-            boxes, crowds, negatives = map(_boxes, (own, self._crowds[str(image.id)], image.negatives))
+            boxes, crowds, negatives = (
+                _boxes(own),
+                _boxes(self._crowds[str(image.id)]),
+                _boxes(image.negatives),
+            )
             ids = (*(each.object_id for each in own), *(each.object_id for each in image.negatives))
             names = list(map(self._name, own))
             yield LabelledImage(frame, image.scene, boxes, names, np.unique(crowds, axis=0), negatives, ids)
