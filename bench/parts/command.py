@@ -1,4 +1,4 @@
-"""Measure latency on this machine, or with --labels, a proposer's recall on your labelled images."""
+"""Measure latency on this machine, or with --labels, proposers on your labelled images or review."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "input",
         type=Path,
         nargs="?",
-        help="your recording (default: a simulated dive), or the labelled images' folder",
+        help="your recording (default: a simulated dive), or where labelled images or recordings are",
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="also write the figures as JSON")
     add_overwrite(parser)
@@ -66,7 +66,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="two files from --out; measure nothing",
     )
     recall = parser.add_argument_group("recall")
-    recall.add_argument("--labels", type=Path, metavar="FILE", help="boxes in COCO form")
+    recall.add_argument(
+        "--labels", type=Path, metavar="PATH", help="boxes in COCO form, or a reviewed survey's folder"
+    )
+    recall.add_argument("--against", metavar="NAME", help="a second proposer, to show beside the first")
     recall.add_argument("--iou", type=positive(float, 1), help="at which a box finds a label (default: 0.5)")
     recall.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves in this SVG file")
     recall.add_argument(
@@ -84,13 +87,14 @@ def main(options: Namespace) -> None:
     settings = settings_from(options)
     _check(options)
     inputs = list(filter(None, (options.input, options.labels, options.config, *(options.compare or ()))))
+    inputs += [Path(each) for each in (settings.proposals.model, options.against) if each]
     outputs = [path for path in (options.out, options.page, options.plot) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise UserError("each output needs a file of its own")
     for path in outputs:
         check_output_file(path, options.overwrite, inputs)
     if options.labels:
-        scores = _show_recall(options, settings)
+        scores = (_show_review if _is_of_review(options) else _show_recall)(options, settings)
         if options.out:
             options.out.write_bytes(as_json({"format": FORMAT} | scores))
     elif options.compare:
@@ -99,13 +103,23 @@ def main(options: Namespace) -> None:
         _show_latency(options, settings)
 
 
+def _is_of_review(options: Namespace) -> bool:
+    return bool(options.labels and (options.against or options.labels.is_dir()))
+
+
 def _check(options: Namespace) -> None:
     def given(*names: str) -> str:
         return " and ".join("--" + name.replace("_", "-") for name in names if getattr(options, name))
 
+    if options.against == "":
+        raise UserError("--against needs a proposer: boxes, objectness, or a file from `export`")
     of_trials = "only", "rate", "beams", "samples", "budget"
     misfits = (
-        (not options.labels and given("plot", "ignore", "grow", "iou"), "can go only with --labels"),
+        (
+            not options.labels and given("plot", "ignore", "grow", "iou", "against"),
+            "can go only with --labels",
+        ),
+        (_is_of_review(options) and given("plot", "ignore", "grow"), "cannot go with a survey or --against"),
         (options.labels and given(*of_trials, "page", "compare"), "cannot go with --labels"),
         (options.compare and given(*of_trials, "out"), "cannot go with --compare"),
         (not options.budget and given("mosaic_budget", "allow_misses"), "can go only with --budget"),
@@ -181,3 +195,32 @@ def _show_recall(options: Namespace, settings: "Settings") -> dict[str, object]:
     if options.plot:
         options.plot.write_text(curves_svg(scores), encoding="utf-8")
     return {"recall": scores}
+
+
+def _show_review(options: Namespace, settings: "Settings") -> dict[str, object]:
+    from tempfile import TemporaryDirectory
+
+    from bench.scoring.recall import MIN_IOU
+    from bench.scoring.review import review_rows, score_on_review
+    from edge.outputs.training_set.coco import class_names, write_coco
+    from edge.outputs.training_set.survey import labelled_frames
+    from edge.util.terminal import show_grid
+    from export.labels import LabelledImages
+
+    labels, folder, rule, iou = options.labels, options.input, settings.proposals, options.iou or MIN_IOU
+    with TemporaryDirectory() as scratch:
+        if labels.is_dir():
+            frames = labelled_frames([labels], [folder] if folder else [])
+            labels, folder = Path(scratch, "review.json"), None
+            write_coco(labels, frames, class_names(frames))
+        images = LabelledImages(labels, folder, settings.pictures)
+        if not len(images):
+            raise UserError(f"{labels} lists no image")
+        scores = score_on_review(images, settings, [rule.model, *filter(None, [options.against])], iou)
+    columns = list(map(review_rows, scores))
+    show_grid(
+        f"{len(images)} images; at most {rule.max_proposals} proposals over {rule.threshold:g}; IoU {iou:g}",
+        ("", *(each.proposer for each in scores)),
+        ([name, *(column[name] for column in columns)] for name in columns[0]),
+    )
+    return {"review": scores, "iou": iou}

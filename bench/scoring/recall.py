@@ -36,11 +36,7 @@ class Matching:
 
     def add(self, boxes: np.ndarray, scores: np.ndarray, objects: np.ndarray) -> None:
         """Boxes and objects are rows of two corners."""
-        ious, ranks = pairwise_iou(boxes.reshape(-1, 4), objects), np.full(len(objects), np.inf)
-        for rank in np.flatnonzero((ious >= self._min_iou).any(axis=1)):
-            free = np.where(ranks == np.inf, ious[rank], 0)
-            if free.max() >= self._min_iou:
-                ranks[free.argmax()] = rank
+        ranks = matched_ranks(boxes, objects, self._min_iou)
         self._ranks += ranks.tolist()
         self._scores += [scores[int(rank)] if rank < np.inf else -np.inf for rank in ranks]
         self._proposed.append(scores)
@@ -56,6 +52,16 @@ class Matching:
         by_count = np.searchsorted(np.sort(self._ranks), np.arange(1, most + 1)) / len(self._ranks)
         series = (np.round(each, 5).tolist() for each in (by_count, THRESHOLDS, recalls, counts))
         return Curve(len(self._ranks), *series)
+
+
+def matched_ranks(boxes: np.ndarray, objects: np.ndarray, min_iou: float) -> np.ndarray:
+    """For each object, the rank of the box that finds it, or infinity."""
+    ious, ranks = pairwise_iou(boxes.reshape(-1, 4), objects), np.full(len(objects), np.inf)
+    for rank in np.flatnonzero((ious >= min_iou).any(axis=1)):
+        free = np.where(ranks == np.inf, ious[rank], 0)
+        if free.max() >= min_iou:
+            ranks[free.argmax()] = rank
+    return ranks
 
 
 def corners(boxes: np.ndarray, grown_to: float = 0) -> np.ndarray:

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from edge.commands.options import add_option, add_settings, positive, settings_from
-from edge.util.errors import UserError
+from edge.commands.options import add_option, add_settings, check_output_folder, positive, settings_from
 
 FORMAT = 1
 
@@ -37,8 +36,7 @@ def main(options: Namespace) -> None:
 
     settings, out, role = settings_from(options), options.out, options.role
     sources = [open_source(path, settings.pictures) for path in options.inputs]
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} is not a new or empty folder: give another --out")
+    check_output_folder(out)
     out.mkdir(parents=True, exist_ok=True)
     chosen = (
         (source, mounted(frame, settings.mounting))

@@ -104,7 +104,9 @@ def add_endpoint(parser: ArgumentParser, flag: str, setting: str, purpose: str) 
     parser.add_argument(flag, dest=f"stream.{setting}", default=SUPPRESS, metavar="ENDPOINT", help=purpose)
 
 
-def add_option(parser: ArgumentParser, flag: str, purpose: str = "", *, default: Any, **details: Any) -> None:
+def add_option(
+    parser: _ActionsContainer, flag: str, purpose: str = "", *, default: Any, **details: Any
+) -> None:
     """Add an option whose help ends with its default."""
     shown = f"{default:g}" if isinstance(default, float) else default
     parser.add_argument(flag, default=default, help=f"{purpose} (default: {shown})".lstrip(), **details)
@@ -148,6 +150,11 @@ def check_output_file(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
     if path.exists() and not overwrite:
         raise UserError(f"{path} exists: give another --out, or --overwrite")
     path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def check_output_folder(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} is not a new or empty folder: give another --out")
 
 
 def positive(kind: type, most: float = 1e9) -> Callable[[str], Any]:

@@ -44,7 +44,7 @@ class Playback:
         from edge.stages.view import field_of_view
 
         (track, _), (lines, originals) = self._track(number), self._recordings()
-        view, missing, result = None, None, lines.result(number)
+        view, missing = None, None
         try:
             view = field_of_view(originals.frame(number))
         except MissingFrame as error:
@@ -55,7 +55,7 @@ class Playback:
             dive=int(track.dives[number]),
             interval=track.interval(number),
             pose=track.pose(number),
-            proposals=result.proposals if result else [],
+            proposals=lines.proposals(number),
             view=view,
             missing=str(missing) if missing else None,
             can_locate=bool(missing and missing.can_locate),

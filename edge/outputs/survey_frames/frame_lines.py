@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from edge.core.results import FrameResult
+from edge.core.results import FrameResult, Proposal
 from edge.outputs.earlier import FRAMES
 from edge.outputs.survey_frames.track import PlayedTrack
 
@@ -31,6 +31,9 @@ class FrameLines:
         # A clock that stands still gives several frames one time. They are taken in turn, from the end.
         keys = map(_Key, track.times[::-1].tolist(), track.dives[::-1].tolist())
         self._offsets = [found.pop() if (found := offsets.get(key)) else None for key in keys][::-1]
+
+    def proposals(self, number: int) -> list[Proposal]:
+        return result.proposals if (result := self.result(number)) else []
 
     def result(self, number: int) -> FrameResult | None:
         if (offset := self._offsets[number]) is None:
