@@ -56,7 +56,7 @@ class _Tally:
         is_spare = ~np.isin(np.arange(len(boxes)), ranks)
         # Any box on a rejected contact would bring it back, however well it fits.
         on_rejected = (pairwise_cover(boxes, negatives) > _ON_IT) & is_spare[:, None]
-        hits = [*(ranks < np.inf), *on_rejected.any(axis=0)]
+        hits = [*(ranks < np.inf), *np.any(on_rejected, axis=0).tolist()]
         for at, (name, hit) in enumerate(zip(image.object_ids, hits, strict=True)):
             views = self._confirmed if at < len(objects) else self._rejected
             views[(self._images, at) if name is None else name].append(bool(hit))

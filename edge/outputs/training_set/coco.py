@@ -23,7 +23,8 @@ def class_names(frames: list[LabelledFrame]) -> list[str]:
 def write_coco(path: Path, frames: list[LabelledFrame], names: list[str]) -> None:
     """The pictures go in a folder beside the file, and named like it."""
     (folder := path.with_suffix("")).mkdir(parents=True)
-    images, annotations = [], []
+    images = []
+    annotations: list[dict[str, Any]] = []
     scenes: dict[tuple[int, ...], int] = {}
     categories = {name: number for number, name in enumerate(names, 1)}
     for number, labelled in enumerate(with_progress(frames, len(frames), path.name), 1):

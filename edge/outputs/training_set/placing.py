@@ -62,13 +62,12 @@ class ContactOutlines:
 
     def add(self, number: int, dive: int, outline: np.ndarray, is_whole: bool = True) -> None:
         """Each dive's frames must come in order."""
-        self.sighted.add(number)
         self._outlines[dive, is_whole].append((number, outline))
 
     def place(self, dive: int) -> np.ndarray:
         return self.places.get(dive, np.array([self.contact.x, self.contact.y]))
 
-    def was_sighted_in(self, dive: int) -> bool:
+    def is_outlined_in(self, dive: int) -> bool:
         return any(own == dive for own, _ in self._outlines)
 
     def box(self, mapped: MappedFrame) -> np.ndarray:

@@ -69,7 +69,7 @@ def _places(surveys: list[ReviewedSurvey]) -> dict[ReviewedObject, list[int]]:
 
 
 def _stretches(surveys: list[ReviewedSurvey]) -> list[_Stretch]:
-    maps = defaultdict(list)
+    maps: dict[int, list[tuple[ReviewedSurvey, ReviewedObject, Contact]]] = defaultdict(list)
     for survey in surveys:
         own = [
             (each, contact) for each in survey.objects if each.verdict != "open" for contact in each.contacts

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -154,6 +154,7 @@ class ReviewedSurvey:
             own = self._contact_of(sighting, mapped, near)
             if own and mapped.number not in own.sighted:
                 own.add(mapped.number, mapped.dive, outline, sighting.is_whole)
+                own.sighted.add(mapped.number)
             else:
                 strays.append(mapped.box(outline))
         return strays
@@ -175,22 +176,28 @@ class ReviewedSurvey:
         wanted = {
             number: unsighted
             for number, own in in_view.items()
-            if (unsighted := [each for each in own if not each.was_sighted_in(self.track.dives[number])])
+            if (unsighted := [each for each in own if not each.is_outlined_in(self.track.dives[number])])
         }
         if not wanted:
             return
-        tries = defaultdict(list)
+        tried: Counter[tuple[ContactOutlines, int]] = Counter()
+        boxed, highlighted = defaultdict(list), defaultdict(list)
         with closing(FaintProposer()) as propose:
             for mapped in self._read(wanted, "outlining"):
                 proposals = propose(mapped.frame)
                 for each in wanted[mapped.number]:
-                    outlines = faint_outline(each, mapped, proposals), highlight_outline(each, mapped)
-                    tries[each, mapped.dive].append((mapped.number, outlines))
-        for (each, dive), tried in tries.items():
-            least = len(tried) * (_LEAST_FOUND if dive == each.contact.dive else _LEAST_FOUND_AGAIN)
-            by_way = ([(number, own[way]) for number, own in tried if own[way] is not None] for way in (0, 1))
-            for number, outline in next((found for found in by_way if len(found) >= least), []):
-                each.add(number, dive, outline)
+                    tried[key := (each, mapped.dive)] += 1
+                    if (outline := faint_outline(each, mapped, proposals)) is not None:
+                        boxed[key].append((mapped.number, outline))
+                    if (outline := highlight_outline(each, mapped)) is not None:
+                        highlighted[key].append((mapped.number, outline))
+        for (each, dive), count in tried.items():
+            least = count * (_LEAST_FOUND if dive == each.contact.dive else _LEAST_FOUND_AGAIN)
+            ways = boxed[each, dive], highlighted[each, dive]
+            if found := next((way for way in ways if len(way) >= least), None):
+                for number, outline in found:
+                    each.add(number, dive, outline)
+                each.sighted.update(number for number, _ in ways[1])  # a faint box may lie on a shadow
 
     def _labelled(self, mapped: MappedFrame, strays: list[np.ndarray]) -> LabelledFrame:
         shape, boxes, sure = mapped.frame.samples.shape, {}, defaultdict(list)
@@ -234,7 +241,7 @@ class ReviewedSurvey:
         if mapped.number in each.sighted:
             return True
         # Navigation alone places neither a frame nor a dive to within a box.
-        is_placed = each.contact.dive == mapped.dive or each.was_sighted_in(mapped.dive)
+        is_placed = each.contact.dive == mapped.dive or each.is_outlined_in(mapped.dive)
         if not is_placed or self.track.rows["reckoned"][mapped.number]:
             return False
         return bool(lit[painted(lit.shape, [box])].mean() >= _LEAST_LIT)

@@ -262,6 +262,12 @@ def test_a_merged_contact_is_the_one_that_was_kept(results, ids, pings):
     assert all(fits(images[number].boxes, box) for number, box in in_plain_view(pings, "last").items())
 
 
+def test_an_added_contact_has_no_box_where_it_lay_in_shadow(results):
+    (results / "frames.jsonl").unlink()
+    edit(results, AddContact(segment=0, x=PLACES["first"][0], y=PLACES["first"][1]))
+    assert set(range(12)) - set(coco_of(results)) == set(SHADOWED)
+
+
 def test_a_contact_rejected_as_a_duplicate_is_no_negative(results, ids):
     x, y = PLACES["last"]
     edit(results, AddContact(segment=0, x=x, y=y), EditContact(contact=ids["last"], verdict="rejected"))
