@@ -27,17 +27,19 @@ class BoxCrops:
         self._speckles = [speckle_sheet(rng, (512, 256), _GRAIN) for _ in range(64)]
 
     def __call__(self, count: int, rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Images, their boxes padded with NaN, and how much a false box in each is to count."""
+        """Images, their boxes padded with NaN, and how much a false box at each pixel is to count."""
         crops = [self._crop(rows) for _ in range(count)]
         boxes = np.full((count, MAX_BOXES, 4), np.nan, np.float32)
         for own, crop in zip(boxes, crops, strict=True):
             own[: len(crop.boxes)] = crop.boxes[:MAX_BOXES]
-        strictness = np.array([_STRICTNESS[crop.origin] for crop in crops], np.float32)
+        strictness = np.empty((count, rows, POLAR_COLUMNS), np.float32)
+        for own, crop in zip(strictness, crops, strict=True):
+            own[:] = _STRICTNESS[crop.origin] * (1 if crop.emphasis is None else crop.emphasis)
         return np.stack([crop.image for crop in crops]), boxes, strictness
 
     def _crop(self, rows: int) -> LabelledScene:
         rng = self._rng
-        image, boxes, origin = self._view(self._scene(), rows)
+        image, boxes, origin, emphasis = self._view(self._scene(), rows)
         boxes = _visible(boxes, rows)
         if len(boxes) and rng.random() < 0.4:
             boxes = np.vstack([boxes, *self._add_neighbour(image, boxes)])
@@ -47,7 +49,7 @@ class BoxCrops:
             decibels = rng.uniform(1.1, 3.6) * (1 if origin == "sketch" else 0.5)
             own = speckle[top : top + rows, left : left + POLAR_COLUMNS]
             image = cv2.addWeighted(image, 1, own, decibels * LEVELS_PER_DB, 0, dtype=cv2.CV_8U)
-        return LabelledScene(cv2.LUT(image, self._levels(image, origin)), boxes, origin)
+        return LabelledScene(cv2.LUT(image, self._levels(image, origin)), boxes, origin, emphasis)
 
     def _scene(self) -> LabelledScene:
         return self._scenes[np.searchsorted(self._odds, self._rng.random())]
@@ -94,10 +96,15 @@ class BoxCrops:
         start[0] += width * rng.integers(2) + (rng.random() < 0.3) * rng.normal(0, 20)
         repeats = np.tile((np.indices((3, 4)).reshape(2, -1).T - (1, 2)) * period, 2)
         boxes = (np.vstack([scene.boxes, mirrored])[:, None] + repeats).reshape(-1, 4)
-        both = np.hstack([scene.image, scene.image[:, ::-1]])
         placing = np.column_stack([np.diag(zoom), (0.5 - start) * zoom - 0.5])
-        image = cv2.warpAffine(both, placing, size.tolist(), borderMode=cv2.BORDER_WRAP)
-        return LabelledScene(image, (boxes - np.tile(start, 2)) * np.tile(zoom, 2), scene.origin)
+
+        def placed(layer: np.ndarray) -> np.ndarray:
+            both = np.hstack([layer, layer[:, ::-1]])
+            return cv2.warpAffine(both, placing, size.tolist(), borderMode=cv2.BORDER_WRAP)
+
+        boxes = (boxes - np.tile(start, 2)) * np.tile(zoom, 2)
+        emphasis = None if scene.emphasis is None else placed(scene.emphasis)
+        return LabelledScene(placed(scene.image), boxes, scene.origin, emphasis)
 
     def _levels(self, image: np.ndarray, origin: str) -> np.ndarray:
         """A table of grey levels: in decibels with some gain and contrast, or linear and stretched."""

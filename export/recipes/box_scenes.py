@@ -13,12 +13,14 @@ from edge.simulator.dive import Dive
 from edge.simulator.footprints import echo_outline
 from edge.simulator.survey import survey_dive
 from edge.simulator.variety import varied_dive
-from edge.stages.polar import polar_image, polar_widths, with_resolution
+from edge.stages.polar import PolarImage, polar_image, polar_widths, with_resolution
 from export.labels import LabelledImage
 
 Origin = Literal["real", "simulated", "sketch"]
 _VIEWS = 8  # of each simulated seabed
 _REEF_OBJECTS = 14
+_OVER_BOX = np.indices((5, 5)).reshape(2, -1).T / 4  # points, as shares of its sides
+_REJECTED = 20  # the emphasis on what a review rejected, which is as surely no object as a simulated rock
 # People draw boxes about this much larger than the echo, and then some columns and rows more.
 _MARGIN, _BORDER = 1.2, (4, 7)
 
@@ -29,6 +31,7 @@ class LabelledScene(NamedTuple):
     image: np.ndarray
     boxes: np.ndarray  # left, top, right, bottom
     origin: Origin  # a real one may lack boxes, and a sketch lacks speckle
+    emphasis: np.ndarray | None = None  # by which a false box at each pixel counts. None is 1 everywhere.
 
 
 def real_scenes(image: LabelledImage, rng: np.random.Generator) -> Iterator[LabelledScene]:
@@ -36,7 +39,24 @@ def real_scenes(image: LabelledImage, rng: np.random.Generator) -> Iterator[Labe
     coarse = with_resolution(image.frame, int(rng.choice([48, 64, 96])), rng.uniform(0.4, 1))
     looks = [(np.hypot(x, y), np.arctan2(y, x)) for x, y in map(np.transpose, image.outlines())]
     for view in map(polar_image, (image.frame, image.frame, coarse)):
-        yield from _at_each_width(view.image, [view.box_around(*each) for each in looks], "real")
+        emphasis = _emphasis(image, view) if len(image.unreviewed) or len(image.negatives) else None
+        for scene in _at_each_width(view.image, [view.box_around(*each) for each in looks], "real"):
+            own = None if emphasis is None else cv2.resize(emphasis, scene.image.shape[::-1])
+            yield scene._replace(emphasis=own)
+
+
+def _emphasis(image: LabelledImage, view: PolarImage) -> np.ndarray:
+    """Ground that nobody reviewed may hold objects, so it teaches nothing."""
+    emphasis, pixels = np.ones(view.image.shape, np.uint8), image.frame.pixels
+    assert pixels is not None
+    for boxes, value in (image.unreviewed, 0), (image.negatives, _REJECTED):
+        for box in boxes:
+            x, y = pixels.to_sonar(box[:2] + box[2:] * _OVER_BOX).T
+            left, top, right, bottom = (
+                view.box_around(np.hypot(x, y), np.arctan2(y, x)).round().clip(0).astype(int)
+            )
+            emphasis[top:bottom, left:right] = value
+    return emphasis
 
 
 def simulated_scenes(seed: int, left_out: list[str]) -> Iterator[LabelledScene]:
@@ -59,8 +79,8 @@ def _views(dive: Dive, left_out: list[str]) -> Iterator[LabelledScene]:
         near = (each for each in targets if math.dist(each.pose[:2], pose[:2]) < frame.geometry.range_end)
         near = (each for each in near if (pose.inverse() @ each.pose).x > 0)
         boxes = [view.box_around(*echo_outline(each, pose, frame)) for each in near]
-        for image, own, origin in _at_each_width(view.image, boxes, "simulated"):
-            yield LabelledScene(image, with_margin(own), origin)
+        for scene in _at_each_width(view.image, boxes, "simulated"):
+            yield scene._replace(boxes=with_margin(scene.boxes))
 
 
 def _at_each_width(image: np.ndarray, boxes: list[np.ndarray], origin: Origin) -> Iterator[LabelledScene]:

@@ -16,7 +16,7 @@ from edge.stages.denoise import Denoiser
 from edge.stages.fan import fan_image
 from export.labels import LabelledImages
 from export.recipes.box_crops import BoxCrops
-from export.recipes.box_scenes import LabelledScene
+from export.recipes.box_scenes import LabelledScene, real_scenes
 from export.recipes.sketches.scene import sketched_scene
 from tests.helpers import ROOT, fan_picture, in_process, save
 
@@ -130,7 +130,7 @@ def test_varied_crops_keep_their_boxes_on_their_objects():
 def test_a_sketch_has_a_box_where_it_differs_from_its_surroundings():
     contrasts = []
     for seed in range(12):
-        image, boxes, _ = sketched_scene(seed, [np.pad(np.full((20, 20), 200, np.uint8), 8)])
+        image, boxes, *_ = sketched_scene(seed, [np.pad(np.full((20, 20), 200, np.uint8), 8)])
         for left, top, right, bottom in boxes.clip(0, (128, 384) * 2).astype(int):
             inside = image[top:bottom, left:right].astype(float)
             contrasts.append(np.percentile(inside, 97) - np.median(inside[0]))
@@ -199,3 +199,30 @@ def test_too_little_data_is_one_line(recipe, labels, tmp_path, name, holdout, ca
         train_as_process(name, labels, "--out", tmp_path / "a.onnx", "--holdout", *holdout.split())
     (line,) = failed.value.stderr.decode().splitlines()
     assert cause in line
+
+
+def test_the_box_recipe_learns_nothing_from_unreviewed_ground_and_most_from_a_rejected_contact(tmp_path):
+    torch = pytest.importorskip("torch")
+    from export.recipes.box_network import BoxNetwork, box_loss
+
+    picture = np.full((400, 128), 60, np.uint8)
+    picture[:, 64:], picture[180:220, 20:40] = 140, 250  # unreviewed, and rejected
+    cv2.imwrite(str(tmp_path / "a.png"), picture)
+    image = {
+        "id": 1,
+        "file_name": "a.png",
+        "pictures": {"polar_fov_deg": 30, "far_range": 5, "near_range": 1},
+    }
+    image["negatives"] = [{"bbox": [20, 180, 20, 40], "object_id": 1}]
+    crowd = {"image_id": 1, "bbox": [64, 0, 64, 400], "iscrowd": 1}
+    (tmp_path / "a.json").write_text(json.dumps({"images": [image], "annotations": [crowd]}))
+    scene = next(real_scenes(next(iter(LabelledImages(tmp_path / "a.json"))), np.random.default_rng(0)))
+    for level, emphasis in (60, 1), (140, 0), (250, 20):
+        assert np.mean(scene.emphasis[scene.image == level] == emphasis) > 0.9
+    images, boxes, strictness = map(torch.from_numpy, BoxCrops([scene], np.ones(1), seed=0)(8, 192))
+    brightness = [
+        images[chosen].float().mean() for chosen in (strictness == 0.3, strictness == 0, strictness > 5)
+    ]
+    assert brightness == sorted(brightness), "it moves with the crop"
+    assert box_loss(BoxNetwork(), images[:, None] / 255, boxes, strictness) > 0
+    assert box_loss(BoxNetwork(), images[:, None] / 255, boxes, 0 * strictness) == 0
