@@ -80,8 +80,8 @@ def with_fields(header: bytes, layout: np.dtype = FRAME_HEADER, **values: float 
     return bytes(edited)
 
 
-def frame_geometry(header: bytes) -> Geometry:
-    """The geometry that a frame header describes. Raises ValueError if the header is damaged."""
+def frame_shape(header: bytes) -> tuple[int, int]:
+    """The samples and beams that a frame header states. Raises ValueError if the header is damaged."""
     if len(header) < HEADER_SIZE:
         raise ValueError("the frame header is cut short")
     fields = read_fields(header)
@@ -89,6 +89,12 @@ def frame_geometry(header: bytes) -> Geometry:
         raise ValueError("the frame header has no ARIS signature")
     if fields["PingMode"] not in BEAMS_BY_PING_MODE:
         raise ValueError(f"ping mode {fields['PingMode']} is unknown")
+    return int(fields["SamplesPerBeam"]), BEAMS_BY_PING_MODE[fields["PingMode"]]
+
+
+def frame_geometry(header: bytes) -> Geometry:
+    """The geometry that a frame header describes. Raises ValueError if the header is damaged."""
+    (samples, beams), fields = frame_shape(header), read_fields(header)
     if not 1000 <= fields["SoundSpeed"] <= 2000:
         raise ValueError(f"a sound speed of {fields['SoundSpeed']:g} m/s is impossible")
     # WindowStart and WindowLength assume a nominal sound speed, so they are not used.
@@ -96,6 +102,6 @@ def frame_geometry(header: bytes) -> Geometry:
     return Geometry(
         range_start=int(fields["SampleStartDelay"]) * metres_per_us,
         range_step=int(fields["SamplePeriod"]) * metres_per_us,
-        sample_count=int(fields["SamplesPerBeam"]),
-        bearings=beam_bearings(BEAMS_BY_PING_MODE[fields["PingMode"]], bool(fields["LargeLens"] == 1)),
+        sample_count=samples,
+        bearings=beam_bearings(beams, bool(fields["LargeLens"] == 1)),
     )

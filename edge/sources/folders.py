@@ -16,7 +16,7 @@ def images_in(folder: Path) -> list[Path]:
 
 def _listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     files = (file for file in folder.iterdir() if file.suffix.lower() in suffixes and file.name[0] != ".")
-    return sorted(files, key=_natural_order)
+    return sorted((file for file in files if not file.is_dir()), key=_natural_order)
 
 
 def _natural_order(file: Path) -> tuple[list[str | int], str]:

@@ -21,19 +21,20 @@ class Recordings(Source):
 
     @staticmethod
     def accepts(path: Path) -> bool:
-        return path.is_dir() and bool(recordings_in(path)) and not images_in(path)
+        """A folder that holds images too is taken for whichever kind has more frames."""
+        if not (path.is_dir() and recordings_in(path)):
+            return False
+        images = len(images_in(path))
+        return not images or images <= sum(each.expected_frames for each in _opened(path)[0])
 
     def __init__(self, path: Path, settings: PictureSettings | None = None) -> None:
         super().__init__(path, settings)
-        self._recordings: list[Recording] = []
-        self._unread: list[str] = []
-        for file in recordings_in(path):
-            try:
-                self._recordings.append(Recording(file))
-            except UserError as error:  # as a power cut leaves the newest
-                self._unread.append(str(error))
+        self._recordings, self._unread = _opened(path)
         if not self._recordings:
             raise UserError(self._unread[0])
+        if images := images_in(path):
+            more = f" and {len(images) - 1} more" if images[1:] else ""
+            self._unread.append(f"{path} holds images too, which are left out: {images[0].name}{more}")
         self.expected_frames = sum(each.expected_frames for each in self._recordings)
 
     def frame_at(self, place: FramePlace) -> Frame | None:
@@ -50,6 +51,17 @@ class Recordings(Source):
             first = index + 1
             self.damaged += recording.damaged
             self.warnings += recording.warnings[: len(recording.warnings) - bool(recording.damaged)]
+
+
+def _opened(folder: Path) -> tuple[list[Recording], list[str]]:
+    """A folder's readable recordings, and what is wrong with each of the others."""
+    recordings, unread = [], []
+    for file in recordings_in(folder):
+        try:
+            recordings.append(Recording(file))
+        except (UserError, OSError) as error:  # as a power cut leaves the newest
+            unread.append(str(error))
+    return recordings, unread
 
 
 def followed(path: Path, stop: Stop) -> Iterator[Frame]:

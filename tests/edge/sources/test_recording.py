@@ -13,6 +13,7 @@ from edge.aris.writer import RecordingWriter
 from edge.core.config import PictureSettings
 from edge.sources import Recording, open_source
 from edge.util.errors import UserError
+from tests.helpers import fan_picture, save
 
 SIZE = 1024 + 128 * 48
 SAMPLES = np.random.default_rng(0).integers(0, 256, (6, 128, 48), np.uint8)
@@ -167,3 +168,44 @@ def test_a_recording_past_4_gib_is_not_read_to_open_it(tmp_path, whole):
     source = Recording(tmp_path / "long.aris")
     assert source.expected_frames == 700_000
     assert_intact([next(iter(source))], [0])
+
+
+def reshaped(whole, path, shapes):
+    """A recording whose frames have those shapes, each filled with its index."""
+    with closing(RecordingWriter(path)) as writer:
+        for index, (samples, beams) in enumerate(shapes):
+            fields = {"FrameIndex": index, "SamplesPerBeam": samples, "PingMode": {48: 1, 96: 3}[beams]}
+            writer.write(with_fields(whole[1024:2048], **fields), np.full((samples, beams), index, np.uint8))
+    return path
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(128, 48)] * 2 + [(200, 48)] * 3,
+        [(400, 48)] * 2 + [(128, 48)] * 2,
+        [(128, 48), (128, 96), (128, 48)],
+        [(192, 48), (128, 48), (128, 48), (128, 48), *[(256, 48)] * 2, (128, 48), (512, 48), (192, 48)],
+        [(128, 48), (426, 48), (128, 48), (128, 48)],
+    ],
+)
+def test_the_shape_may_change_within_a_file(tmp_path, whole, shapes):
+    source = Recording(reshaped(whole, tmp_path / "a.aris", shapes))
+    frames = list(source)
+    wanted = [(index, index, shape) for index, shape in enumerate(shapes)]
+    for each in (frames, [source.frame_at(frame.place) for frame in frames]):
+        assert [(frame.index, frame.samples.mean(), frame.geometry.shape) for frame in each] == wanted
+    assert (source.damaged, source.warnings, len(source.times())) == (0, [], len(shapes))
+
+
+def test_a_folder_with_both_kinds_is_read_as_the_kind_with_more_frames(tmp_path, whole, pings):
+    (tmp_path / "dive.aris").write_bytes(whole)
+    (tmp_path / "notes.aris").mkdir()
+    picture = fan_picture(pings[0].frame)[0]
+    save(tmp_path / "snapshot.jpg", picture)
+    source = open_source(tmp_path, PictureSettings())
+    assert_intact(list(source), [0, 1, 2, 3, 4, 5])
+    assert ["left out: snapshot.jpg" in warning for warning in source.warnings] == [True]
+    for index in range(6):
+        save(tmp_path / f"{index}.png", picture)
+    assert [frame.header for frame in open_source(tmp_path, PictureSettings())] == [None] * 7
