@@ -15,6 +15,9 @@ _BETWEEN = r"(?:[^\w.,+-]|[dmº]|deg)"
 _SEXAGESIMAL = re.compile(
     rf"([NSEW+-]?)\s*{_PART}(?:(?:{_BETWEEN}|-)+{_PART})?(?:(?:{_BETWEEN}|-)+{_PART})?{_BETWEEN}*([NSEWnsew]?)"
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_PLAIN_SIGNS = _FULL_WIDTH | {0x2212: ord("-"), 0x2013: ord("-")}
+_LEDGER_NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")  # as a spreadsheet's number formats write one
 _TRUE = {
     "true",
     "t",
@@ -122,4 +125,5 @@ def flag(cell: str) -> float:
 
 
 def _tidied(cell: str) -> str:
-    return cell.strip().lstrip("'").replace("\u2212", "-").replace("\u2013", "-")
+    cell = cell.strip().lstrip("'").translate(_PLAIN_SIGNS)
+    return f"-{negative[1] or negative[2]}" if (negative := _LEDGER_NEGATIVE.fullmatch(cell)) else cell

@@ -97,6 +97,8 @@ def test_spellings_of_one_moment(read, names, cells):
         ("Latitude (N);Longitude (W)", "47.5;122.25", None),
         ("lat_degE7;lon_degE7", "475000000;-1222500000", None),
         ("lat;lon", "47.5;237.75", None),
+        ("lat;lon", "47.5;(122.25)", None),
+        ("lat;lon", "\uff14\uff17\uff0e\uff15;122.25-", None),
         ("lat;lon", "-0 30;0 15 E", {"latitude": -0.5, "longitude": 0.25}),
         ("Heading (deg);depth_m", "3;1.234,5", {"heading_deg": 3, "depth": 1234.5}),
         ("hdg;Depth in feet", "270°;10", {"heading_deg": 270, "depth": 10 * FOOT}),
