@@ -116,7 +116,7 @@ class LabelledImages:
     def __iter__(self) -> Iterator[LabelledImage]:
         readers = cache(picture_readers)
         for index, (image, file) in enumerate(zip(self._images, self._files, strict=True)):
-            picture = read_grey(file)
+            picture = read_grey(file, self._settings)
             if (image.height or picture.shape[0], image.width or picture.shape[1]) != picture.shape:
                 size = f"{image.width:g} × {image.height:g}"
                 raise UserError(f"{file} is not of the size at which it was labelled, {size}")

@@ -52,6 +52,12 @@ _OVERRIDES: dict[str, dict[str, dict[str, Any]]] = {
         "polar_near": {"choices": ("top", "bottom"), "help": "where the nearest row is (default: top)"},
         "polar_port": {"choices": ("left", "right"), "help": "where the port beams are (default: left)"},
         "near_range": {"type": float, "metavar": "M", "help": "of a polar picture (default: 0)"},
+        "palette": {"metavar": "NAME", "help": "such as jet, jet_r or grey (default: recognised)"},
+        "bit_depth": {
+            "type": int,
+            "metavar": "BITS",
+            "help": "of 16-bit images (default: from their levels)",
+        },
     },
     "navigation": {
         "clock_offset": {

@@ -44,6 +44,10 @@ class ModelSettings(_Section, frozen=True):
     model: str | None = None
     precision: Literal["auto", "int8", "fp16", "fp32"] = "auto"
 
+    def __post_init__(self) -> None:
+        if self.model is not None and not self.model.strip():
+            raise ValueError("model is empty: give a model's file, or leave it out to use the bundled one")
+
 
 class ProposalSettings(ModelSettings, frozen=True):
     """`[proposals]`: the proposer, and which of its boxes are kept."""
@@ -69,6 +73,8 @@ class PictureSettings(_Section, frozen=True):
     polar_near: Literal["top", "bottom"] = "top"
     polar_port: Literal["left", "right"] = "left"
     near_range: Annotated[float, Meta(ge=0, le=1000)] = 0.0  # of a polar picture
+    palette: Name | None = None  # such as "jet", or "jet_r" for its reverse. Unset, it is recognised.
+    bit_depth: Annotated[int, Meta(ge=8, le=16)] | None = None  # that a 16-bit image uses
 
     def __post_init__(self) -> None:
         if len({part is None for part in (self.fan_apex_px, self.fan_radii_px, self.fan_fov_deg)}) > 1:
@@ -226,6 +232,13 @@ def settings_toml(settings: Settings) -> str:
     """The settings as a file that `--config` reads. TOML has no null, so unset ones are left out."""
     sections = {}
     for name, values in msgspec.to_builtins(settings).items():
-        if given := {key: value for key, value in values.items() if value is not None}:
+        if given := {key: _as_unicode(value) for key, value in values.items() if value is not None}:
             sections[name] = given
     return msgspec.toml.encode(sections).decode()
+
+
+def _as_unicode(value: Any) -> Any:
+    """In an ASCII locale, the accents of a path come as undecoded bytes."""
+    return (
+        value.encode(errors="surrogateescape").decode(errors="replace") if isinstance(value, str) else value
+    )

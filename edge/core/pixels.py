@@ -11,6 +11,13 @@ import numpy as np
 _MAX_METRES = 1000.0
 
 
+def turned(across: np.ndarray, down: np.ndarray, quarter_turns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets in a picture, after it is turned anticlockwise."""
+    for _ in range(quarter_turns % 4):
+        across, down = down, -across
+    return across, down
+
+
 class _Transform(msgspec.Struct, frozen=True):
     """What both kinds of picture do alike."""
 
@@ -30,14 +37,15 @@ class _Transform(msgspec.Struct, frozen=True):
 
 
 class PixelTransform(_Transform, frozen=True):
-    """The transform of a fan picture, which is drawn to scale with ahead up."""
+    """The transform of a fan picture, which is drawn to scale."""
 
     apex_column: float  # these two count from the centre of the top left pixel
     apex_row: float
     metres_per_px: float
     width: int
     height: int
-    mirrored: bool = False  # whether port is on the picture's right
+    mirrored: bool = False  # whether port is on the right, looking ahead
+    quarter_turns: int = 0  # anticlockwise, from a fan that opens upward
 
     def __post_init__(self) -> None:
         if not (
@@ -52,11 +60,13 @@ class PixelTransform(_Transform, frozen=True):
         return self.width, self.height
 
     def to_pixels(self, points: np.ndarray) -> np.ndarray:
-        return self._apex - points[:, ::-1] / self._steps
+        across, down = (points[:, ::-1] / self._steps).T
+        return self._apex - np.column_stack(turned(across, down, self.quarter_turns))
 
     def to_sonar(self, pixels: np.ndarray) -> np.ndarray:
         """The inverse of `to_pixels`."""
-        return ((self._apex - pixels) * self._steps)[:, ::-1]
+        across, down = (self._apex - pixels).T
+        return (np.column_stack(turned(across, down, -self.quarter_turns)) * self._steps)[:, ::-1]
 
     @property
     def _apex(self) -> np.ndarray:

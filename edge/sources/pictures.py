@@ -2,10 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import cv2
@@ -13,10 +14,13 @@ import numpy as np
 
 from edge.core.config import PictureSettings
 from edge.core.frame import ARIS_FRAME_RATE, Frame, FramePlace
+from edge.sources.fan_outline import CONTRAST
 from edge.sources.folders import IMAGE_SUFFIXES, images_in, recordings_in
-from edge.sources.polar import PolarReaders
+from edge.sources.image_file import check_size, read_image
+from edge.sources.levels import GreyLevels
+from edge.sources.polar import PolarReader, PolarReaders
 from edge.sources.source import Source
-from edge.sources.unwrap import Unwrappers
+from edge.sources.unwrap import Unwrapper, Unwrappers
 from edge.sources.video_seeker import VideoSeeker
 from edge.util.errors import UserError
 from edge.util.terminal import printable
@@ -25,6 +29,9 @@ _log = logging.getLogger(__name__)
 _STREAM_SUFFIXES = (".mpg", ".mpeg")  # in which not every frame has a timestamp
 VIDEO_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", *_STREAM_SUFFIXES, ".webm", ".wmv")
 _FRAMES_TO_FIND_FAN = 30
+_LONGEST_TITLE = 900  # frames that are not blank, in which a video's fan is looked for
+_EXAMPLES = 8  # pictures that show an input's palette, bit depth and overlay
+_EXAMPLE_BYTES = 1 << 26
 
 
 class Pictures(Source):
@@ -52,8 +59,8 @@ class Images(Pictures):
         self._period = 1 / (settings.frame_rate or ARIS_FRAME_RATE)
         if not self._files:
             raise UserError(f"{path} holds no .aris recordings, and no images ({', '.join(IMAGE_SUFFIXES)})")
-        if next(iter(self), None) is None:
-            raise UserError(self.warnings[0])
+        self._levels = GreyLevels(settings, lambda: self._examples)
+        self._first_readers = self._readers = self._readers_for_start()
 
     def frame_at(self, place: FramePlace) -> Frame | None:
         try:
@@ -62,7 +69,7 @@ class Images(Pictures):
             return None
 
     def _frames(self) -> Iterator[Frame]:
-        readers = self._readers = picture_readers(self._settings)  # `frame_at` goes by the fans found so far
+        readers = self._readers = self._first_readers.copy()  # `frame_at` goes by the fans found so far
         for index in range(len(self._files)):
             try:
                 frame = self._read(readers, index)
@@ -72,8 +79,38 @@ class Images(Pictures):
                 continue
             yield frame
 
+    def _readers_for_start(self) -> PolarReaders | Unwrappers:
+        """Readers that know the first usable picture, so that any black ones before it are read too."""
+        readers, reasons = picture_readers(self._settings, lambda: self._grey_examples), []
+        for index in range(len(self._files)):
+            try:
+                self._read(readers, index)
+            except (UserError, OSError) as error:
+                reasons.append(str(error))
+            else:
+                return readers
+        raise UserError(next((each for each in reasons if "it is blank" not in each), reasons[0]))
+
+    @cached_property
+    def _examples(self) -> list[np.ndarray]:
+        pictures: list[np.ndarray] = []
+        for index in np.unique(np.linspace(0, len(self._files) - 1, _EXAMPLES).astype(int)):
+            if sum(each.nbytes for each in pictures) < _EXAMPLE_BYTES:
+                with suppress(UserError, OSError):
+                    pictures.append(read_image(self._files[index]))
+        return [each for each in pictures if not _is_blank(each)]
+
+    @cached_property
+    def _grey_examples(self) -> list[np.ndarray]:
+        pictures = []
+        for picture in self._examples:
+            with suppress(UserError):
+                pictures.append(self._levels(picture, self.name))
+        return pictures
+
     def _read(self, readers: PolarReaders | Unwrappers, index: int) -> Frame:
-        picture = read_grey(file := self._files[index])
+        file = self._files[index]
+        picture = self._levels(read_image(file), str(file))
         name = os.fsencode(file.name).decode(errors="replace")
         frame = readers.for_picture(picture, str(file))(picture, index, index * self._period, name)
         return replace(frame, place=self._place(index))
@@ -89,24 +126,45 @@ class Video(Pictures):
     def __init__(self, path: Path, settings: PictureSettings) -> None:
         super().__init__(path, settings)
         capture = self._open()
+        check_size(capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT), path)
         self.expected_frames = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
         stated_rate = capture.get(cv2.CAP_PROP_FPS)
         self._period = 1 / (settings.frame_rate or (stated_rate if stated_rate > 0 else ARIS_FRAME_RATE))
-        first = list(islice(_pictures(capture), _FRAMES_TO_FIND_FAN))
-        if not first:
-            raise UserError(f"{path} is not a video that OpenCV can decode")
-        self._read = picture_readers(settings).for_picture(np.mean(first, axis=0).astype(np.uint8), str(path))
+        self._levels, self._read = self._first_usable(_pictures(capture))
+
+    def _first_usable(self, pictures: Iterator[np.ndarray]) -> tuple[GreyLevels, PolarReader | Unwrapper]:
+        """How to read it, from the first run of frames with a fan. A lead-in or a title may come first."""
+        shown, errors = islice(dropwhile(_is_blank, pictures), _LONGEST_TITLE), []
+        while run := list(islice(shown, _FRAMES_TO_FIND_FAN)):
+            try:
+                return self._fitted_to(run)
+            except UserError as error:
+                errors.append(str(error))
+        if errors:
+            raise UserError(errors[-1])
+        if not (run := list(islice(_pictures(self._open()), _FRAMES_TO_FIND_FAN))):
+            raise UserError(f"{self.path} is not a video that OpenCV can decode")
+        return self._fitted_to(run)
+
+    def _fitted_to(self, run: list[np.ndarray]) -> tuple[GreyLevels, PolarReader | Unwrapper]:
+        step, name = max(1, len(run) // _EXAMPLES), str(self.path)
+        examples = run[::step]
+        levels = GreyLevels(self._settings, lambda: examples, is_one_palette=True)
+        greys = [levels(each, name) for each in run]
+        readers = picture_readers(self._settings, lambda: greys[::step])
+        return levels, readers.for_picture(np.mean(greys, axis=0).astype(np.uint8), name)
 
     def frame_at(self, place: FramePlace) -> Frame | None:
         picture = self._seeker.picture(place.frame)
-        return None if picture is None else self._frame(_grey(picture), place.frame)
+        return None if picture is None else self._frame(picture, place.frame)
 
     @cached_property
     def _seeker(self) -> VideoSeeker:
         return VideoSeeker(self._open, is_stamped=self.path.suffix.lower() not in _STREAM_SUFFIXES)
 
     def _frame(self, picture: np.ndarray, index: int) -> Frame:
-        return replace(self._read(picture, index, index * self._period, None), place=self._place(index))
+        frame = self._read(self._levels(picture, str(self.path)), index, index * self._period, None)
+        return replace(frame, place=self._place(index))
 
     def _open(self, *parameters: int) -> cv2.VideoCapture:
         # An absolute path cannot be mistaken for a URL or a protocol.
@@ -120,27 +178,24 @@ class Video(Pictures):
             self.warnings.append(f"{self.path} is cut off: {count} of {self.expected_frames} frames decode")
 
 
-def picture_readers(settings: PictureSettings) -> PolarReaders | Unwrappers:
+def picture_readers(
+    settings: PictureSettings, examples: Callable[[], Sequence[np.ndarray]] = list
+) -> PolarReaders | Unwrappers:
     """What makes frames of pictures, of the kind that the settings describe."""
-    return PolarReaders(settings) if settings.polar_fov_deg else Unwrappers(settings)
+    return PolarReaders(settings) if settings.polar_fov_deg else Unwrappers(settings, examples)
 
 
-def read_grey(file: Path) -> np.ndarray:
-    """An image as grey levels from 0 to 255."""
-    try:
-        picture = cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:  # empty, or past OpenCV's own limit of size
-        picture = None
-    if picture is None:
-        raise UserError(f"{file} is not an image that OpenCV can decode")
-    return _grey(picture)
+def read_grey(file: Path, settings: PictureSettings | None = None) -> np.ndarray:
+    """An image as grey levels from 0 to 255. Its palette and bit depth are judged from it alone."""
+    return GreyLevels(settings or PictureSettings(), list)(read_image(file), str(file))
 
 
 def _pictures(capture: cv2.VideoCapture) -> Iterator[np.ndarray]:
     while (picture := capture.read()[1]) is not None:
-        yield _grey(picture)
+        yield picture
 
 
-def _grey(picture: np.ndarray) -> np.ndarray:
-    """The mean of the channels. Luminance would nearly blank the blue palettes that sonar viewers use."""
-    return cv2.transform(picture, np.full((1, 3), 1 / 3))
+def _is_blank(picture: np.ndarray) -> bool:
+    """Whether nearly all of it is one colour, as in a lead-in."""
+    few = picture[::8, ::8].astype(int)
+    return bool(np.mean(np.abs(few - np.median(few, axis=(0, 1))) > CONTRAST) < 0.03)

@@ -51,6 +51,10 @@ class PolarReaders:
         self._settings = settings
         self._readers: dict[tuple[int, ...], PolarReader] = {}
 
+    def copy(self) -> "PolarReaders":
+        """A reader depends on nothing but the size, so they can be shared."""
+        return self
+
     def for_picture(self, picture: np.ndarray, name: str) -> PolarReader:
         if picture.shape not in self._readers:
             try:

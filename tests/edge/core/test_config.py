@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 from edge.commands.options import ENDPOINTS
 from edge.core.config import Settings, load_settings, settings_toml
 from edge.util.errors import UserError
-from tests.helpers import ROOT, refusal
+from tests.helpers import ROOT, refusal, succeeds
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -71,3 +72,20 @@ def test_help_and_the_client_load_nothing_heavy():
 
 def test_the_help_gives_the_real_default_endpoints():
     assert {name: getattr(Settings().stream, name) for name in ENDPOINTS} == ENDPOINTS
+
+
+@pytest.mark.parametrize("section", ["denoise", "proposals", "register"])
+def test_an_empty_model_is_not_taken_for_the_bundled_one(tmp_path, section):
+    (tmp_path / "a.toml").write_text(f'[{section}]\nmodel = ""\n')
+    for path, overrides in ((tmp_path / "a.toml", {}), (None, {section: {"model": " "}})):
+        with pytest.raises(UserError, match="model is empty"):
+            load_settings(path, overrides)
+
+
+def test_settings_with_accents_are_printed_in_an_ascii_locale(tmp_path):
+    (folder := tmp_path / "café").mkdir()
+    (path := folder / "a.toml").write_text('[report]\nsite = "Tromsø 港"\n[stream]\nkey = "k"\n', "utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    path.write_text(succeeds("settings", "--config", path, env=ascii_only, encoding="utf-8").stdout, "utf-8")
+    settings = load_settings(path, {})
+    assert (settings.report.site, settings.stream.key) == ("Tromsø 港", str(folder / "k"))

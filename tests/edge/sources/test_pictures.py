@@ -49,8 +49,8 @@ def test_the_watertank_fans(data, width, truth):
     )
 
 
-@pytest.mark.parametrize("spoil", [np.flipud, np.transpose, np.zeros_like, lambda p: p[100:300, 200:280]])
-def test_a_picture_with_no_upright_fan_is_refused(tmp_path, drawn, spoil):
+@pytest.mark.parametrize("spoil", [np.zeros_like, lambda p: p[100:300, 200:280]])
+def test_a_picture_with_no_fan_is_refused(tmp_path, drawn, spoil):
     save(tmp_path / "a.png", np.ascontiguousarray(spoil(drawn[0])))
     with pytest.raises(UserError, match=r"a\.png has no usable sonar fan.*--fan-apex-px"):
         open_source(tmp_path, PictureSettings())
@@ -112,7 +112,7 @@ def test_a_blue_palette_keeps_its_fan_and_the_order_of_its_levels(tmp_path, draw
     save(tmp_path / "2.png", np.dstack([drawn[0] // 2, np.zeros((*drawn[0].shape, 2), np.uint8)]))
     (grey,), (blue,) = (open_source(tmp_path / name, PictureSettings()) for name in ("1.png", "2.png"))
     assert blue.geometry.range_end == pytest.approx(grey.geometry.range_end, abs=0.01)
-    assert blue.samples.mean() == pytest.approx(grey.samples.mean() / 6, abs=0.5)
+    assert blue.samples.mean() == pytest.approx(grey.samples.mean() / 2, abs=0.5)
 
 
 def test_a_given_fan_that_misses_the_picture_is_refused(tmp_path, drawn):
