@@ -76,10 +76,10 @@ def console_times(results: Path) -> dict[str, str]:
             return f"{1e3 * np.median([timeit(partial(fetch, name), number=1) for name in names]):.1f} ms"
 
         launcher.start("console", results, f"--port={port}", "--no-browser")
-        opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("mosaic"), start)
+        opened = seconds_until(launcher, lambda: msgspec.json.decode(fetch("state/0/")).get("tiles"), start)
         fetch("frame/0/preview")
         first_frame, state = time.perf_counter() - start, msgspec.json.decode(fetch("state/0/"))
-        tiles = median_ms("mosaic/0/{}/{}/{}.png".format(*tile) for tile in state["mosaic"])
+        tiles = median_ms("tile/0/{}/{}/{}.png".format(*tile) for tile in state["tiles"])
         passes = median_ms("passes/{segment}/{x}/{y}".format(**each) for _, each in state["contacts"])
         numbers = np.random.default_rng(0).integers(msgspec.json.decode(fetch("timeline"))["frames"], size=50)
         raw, denoised = (median_ms(f"frame/{each}/{view}" for each in numbers) for view in ("raw", "preview"))

@@ -55,10 +55,11 @@ def resource(state: ConsoleState, name: str, query: str) -> bytes | None:
         except Unanswered:
             return b'{"busy":true}'
     if tile := re.fullmatch(
-        rf"(mosaic|coverage)/([0-{ZOOM_LEVELS - 1}])/{_WHOLE}/{_WHOLE}/{_WHOLE}\.png", name
+        rf"(tile|coverage)/([0-{ZOOM_LEVELS - 1}])/{_WHOLE}/{_WHOLE}/{_WHOLE}\.png", name
     ):
         level, *key = map(int, tile.groups()[1:])
-        return state.ask(lambda: state.tile(tile[1], level, TileKey(*key)))
+        layer = "tiles" if tile[1] == "tile" else "coverage"
+        return state.ask(lambda: state.tile(layer, level, TileKey(*key)))
     if chip := re.fullmatch(rf"contacts/{_WHOLE}\.png", name):
         return contact.chip if (contact := source.map.contacts.get(int(chip[1]))) else None
     if place := re.fullmatch(rf"earth/{_PLACE}", name):

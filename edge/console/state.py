@@ -161,13 +161,13 @@ class ConsoleState:
         if tile := next(own, None):
             place = -x / tile.metres_per_px, -y / tile.metres_per_px
             if square_at(
-                lambda key: decoded(self.tile("mosaic", 0, key)), segment, *place, _NEAR_MOSAIC
+                lambda key: decoded(self.tile("tiles", 0, key)), segment, *place, _NEAR_MOSAIC
             ).any():
                 return None
         return "that place is off the mosaic"
 
     def _layers(self) -> dict[str, Mapping[TileKey, MapSquare]]:
-        return {"mosaic": self.source.map.tiles, "coverage": self.source.map.coverage}
+        return {"tiles": self.source.map.tiles, "coverage": self.source.map.coverage}
 
     def _start(self, run: str | None) -> None:
         self._run = run
@@ -175,7 +175,7 @@ class ConsoleState:
         self._latest: Proposals | None = None
         self.picture = None
         self._changed: dict[tuple[str, Any], int] = {}  # the revision at which each last changed, in order
-        self._zoom_levels = {"mosaic": ZoomLevels(zoomed_out), "coverage": ZoomLevels(counts_zoomed_out)}
+        self._zoom_levels = {"tiles": ZoomLevels(zoomed_out), "coverage": ZoomLevels(counts_zoomed_out)}
 
     def _note(self, message: Result) -> None:
         self._heard = time.monotonic()
@@ -202,7 +202,7 @@ class ConsoleState:
             for number in (message.contact.id, *message.contact.absorbed):
                 self._change("contact", number)
         elif isinstance(message, MapSquare):
-            layer = "mosaic" if isinstance(message, Tile) else "coverage"
+            layer = "tiles" if isinstance(message, Tile) else "coverage"
             self._change(layer, key := TileKey(message.segment, message.row, message.column))
             self._zoom_levels[layer].note_change(key)
 

@@ -52,7 +52,7 @@ export class MapView {
   }
 
   start({ live }) {
-    this.mosaic = new Tiles("mosaic", () => this.#redraw());
+    this.mosaic = new Tiles("tile", () => this.#redraw());
     this.coverage = new Tiles("coverage", () => this.#redraw(), coloured);
     this.track = new Map();
     this.#chosen = this.#sonar = this.#framed = null;
@@ -60,7 +60,7 @@ export class MapView {
     this.#set(live ? "follow" : "fit", null);
   }
 
-  update({ mosaic, coverage, track, contacts, headings, status }) {
+  update({ tiles: mosaic, coverage, track, contacts, headings, status }) {
     for (const tile of mosaic.reverse()) this.mosaic.note(...tile);
     for (const tile of coverage.reverse()) this.coverage.note(...tile);
     for (const part of track) this.track.set(part.part, part);

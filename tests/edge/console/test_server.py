@@ -38,9 +38,7 @@ def test_other_sites_can_neither_read_nor_drive_it(start, out):
         assert ask("/order", order, **foreign)[0] == ask("/contacts.csv", **foreign)[0] == 403
     assert ask("/order", order, Content_Type="text/plain")[0] == 403
     assert ask("/order", order + " " * 5000)[0] == 413
-    assert [ask(path)[0] for path in ("/../server.py", "/mosaic/9/0/0/0.png", "/contacts/99.png")] == [
-        404
-    ] * 3
+    assert [ask(path)[0] for path in ("/../server.py", "/tile/9/0/0/0.png", "/contacts/99.png")] == [404] * 3
     assert all(
         json.loads(ask("/order", body)[1])["refusal"]
         for body in (b"\xff", "[" * 3000, order.replace("rej", "x"))
