@@ -1,5 +1,7 @@
 """The `aris-edge` command. Each subcommand is an entry point that imports its heavy parts when it runs."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -42,6 +44,7 @@ def main(arguments: list[str] | None = None) -> int:
         os.environ.setdefault(name, value)
     os.environ["PROJ_NETWORK"] = "OFF"  # when on, PROJ may download grids
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Python would otherwise sweep numba's many objects as it ends
     try:
         options.main(options)
     except KeyboardInterrupt:
