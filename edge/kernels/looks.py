@@ -3,7 +3,8 @@
 import numpy as np
 
 from edge.kernels import kernel
-from edge.kernels.scan import Polar, locate
+from edge.kernels.paint import locate_row
+from edge.kernels.scan import Polar
 
 
 @kernel
@@ -23,13 +24,9 @@ def count_looks(
     places, beam_at_slope = np.empty((2, bounds[3] - bounds[1]), np.float32), polar.beam_at_slope
     # Fetching is a loop of its own, so that the arithmetic can run in vectors.
     for row in range(bounds[0], bounds[2]):
-        x = to_sonar[0, 0] * bounds[1] + to_sonar[0, 1] * row + to_sonar[0, 2]
-        y = to_sonar[1, 0] * bounds[1] + to_sonar[1, 1] * row + to_sonar[1, 2]
-        x_step, y_step = to_sonar[0, 0], to_sonar[1, 0]
-        for at in range(width):
-            sample, step, inside = locate(polar, x + x_step * at, y + y_step * at)
-            places[0, at], places[1, at] = (sample + 0.5) * per_sample if inside else -1, step + 0.5
+        locate_row(polar, to_sonar, row, bounds[1], places)
         for at in range(width):
             if places[0, at] >= 0:
-                beam = (beam_at_slope[np.uint32(places[1, at])] + 0.5) * per_beam
-                counts[seen[np.uint32(places[0, at]), np.uint32(beam)], row, first_column + at] += 1
+                sample = (places[0, at] + 0.5) * per_sample
+                beam = (beam_at_slope[np.uint32(places[1, at] + 0.5)] + 0.5) * per_beam
+                counts[seen[np.uint32(sample), np.uint32(beam)], row, first_column + at] += 1

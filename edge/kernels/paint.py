@@ -11,6 +11,17 @@ _MEMORY = np.float32(12)  # old looks at a spot fade once it has had this many t
 
 
 @kernel
+def locate_row(polar: Polar, to_sonar: np.ndarray, row: int, column: int, places: np.ndarray) -> None:
+    """Fill `places` with each pixel's sample and step, from that column on. Outside, the sample is -1."""
+    x = to_sonar[0, 0] * column + to_sonar[0, 1] * row + to_sonar[0, 2]
+    y = to_sonar[1, 0] * column + to_sonar[1, 1] * row + to_sonar[1, 2]
+    x_step, y_step = to_sonar[0, 0], to_sonar[1, 0]
+    for at in range(places.shape[1]):
+        sample, step, inside = locate(polar, x + x_step * at, y + y_step * at)
+        places[0, at], places[1, at] = sample if inside else -1, step
+
+
+@kernel
 def paint(
     canvas: np.ndarray,
     to_sonar: np.ndarray,
@@ -30,12 +41,7 @@ def paint(
     beam_at_slope = polar.beam_at_slope
     # Fetching is a loop of its own, so that the arithmetic before and after it can run in vectors.
     for row in range(bounds[0], bounds[2]):
-        x = to_sonar[0, 0] * bounds[1] + to_sonar[0, 1] * row + to_sonar[0, 2]
-        y = to_sonar[1, 0] * bounds[1] + to_sonar[1, 1] * row + to_sonar[1, 2]
-        x_step, y_step = to_sonar[0, 0], to_sonar[1, 0]
-        for at in range(width):
-            sample, step, inside = locate(polar, x + x_step * at, y + y_step * at)
-            places[0, at], places[1, at] = sample if inside else -1, step
+        locate_row(polar, to_sonar, row, bounds[1], places)
         first, end = 0, width
         while first < end and places[0, first] < 0:
             first += 1
