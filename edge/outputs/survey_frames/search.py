@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
+from edge.engines.cache import cache_folder
 from edge.sources.folders import IMAGE_SUFFIXES
 from edge.sources.pictures import VIDEO_SUFFIXES
 from edge.util.atomic import write_atomically
@@ -61,8 +62,7 @@ class EarlierFinds:
     """The paths at which one survey's recordings were found. They are only hints, and are checked again."""
 
     def __init__(self, survey: str) -> None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self._file = cache / "aris-edge" / "recordings" / f"{survey}.{_FORMAT}.json"
+        self._file = cache_folder().with_name("recordings") / f"{survey}.{_FORMAT}.json"
         self.paths: list[tuple[str, Path]] = []  # each with its path in the survey, the latest first
         with suppress(OSError, ValueError, TypeError):
             self.paths = [(old, Path(new)) for old, new in json.loads(self._file.read_bytes())]
